@@ -1,0 +1,1 @@
+"""Scans, labels, subjects, splits, balancing, expectations and simulation."""

@@ -1,0 +1,25 @@
+"""The CSV files that neurosweep writes, in which users' text stays text when a spreadsheet opens them."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from neurosweep.files import atomic
+
+_FORMULA = r"^('*[=+\-@\t\r])"
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = frame.replace(_FORMULA, r"'\1", regex=True)
+    safe.columns = frame.columns.astype(str).str.replace(_FORMULA, r"'\1", regex=True)
+    with atomic(path) as scratch:
+        safe.to_csv(scratch, index=False, lineterminator="\n")
+
+
+def read_csv(path: Path, **types: type) -> pd.DataFrame:
+    """The inverse of `write_csv`. Columns are text unless `types` names them."""
+    escaped = "^'" + _FORMULA.removeprefix("^")
+    frame = pd.read_csv(path, dtype=str, keep_default_na=False).replace(escaped, r"\1", regex=True)
+    frame.columns = frame.columns.str.replace(escaped, r"\1", regex=True)
+    return frame.astype(types)

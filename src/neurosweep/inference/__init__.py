@@ -1,0 +1,1 @@
+"""The model bundle: predictions, explanations and drift."""

@@ -1,0 +1,1 @@
+"""Architectures, initializers and pooling."""

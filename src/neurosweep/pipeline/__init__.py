@@ -1,0 +1,1 @@
+"""The study, its params, and one function per DVC stage."""

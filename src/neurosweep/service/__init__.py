@@ -1,0 +1,1 @@
+"""The HTTP app, model reloading, Prometheus metrics and the page."""

@@ -1,0 +1,1 @@
+"""Cells, packs and rounds on Ray Tune."""
