@@ -1,0 +1,110 @@
+"""95% intervals, paired differences and a test against chance, with the subject as the unit.
+
+The bootstrap is the Bayesian one: a draw reweights the subjects within each class, so no draw loses a class. A plain
+bootstrap of a perfect score has no width. Here each class gains a fraction of an imaginary subject, whom the model
+gets wrong for one end of the interval and right for the other, as in the Clopper–Pearson interval for a proportion.
+"""
+
+import numpy as np
+
+from neurosweep.evaluation.metrics import METRICS, Tally, by_class, overall, score, tally
+from neurosweep.evaluation.predictions import Predictions, concatenate
+
+DRAWS = 1000
+PERMUTATIONS = 1999
+_THRESHOLDS = 64
+_IMAGINARY = 0.5
+
+Interval = list[float] | None
+
+
+def intervals(p: Predictions) -> dict[str, Interval]:
+    """[low, high] for every metric of `score`, or None where the metric is undefined."""
+    return with_classes(p)[0] if p.usable else dict.fromkeys(METRICS)
+
+
+def with_classes(p: Predictions) -> tuple[dict[str, Interval], list[dict[str, Interval]]]:
+    """The intervals of usable predictions, overall and for each class against the rest."""
+    sums = (tally(p), *_draws(p, _IMAGINARY))
+    exact, worse, better = map(overall, sums)
+    whole = {name: _interval(exact[name][0], worse[name], better[name]) for name in METRICS}
+    if calibration := whole["calibration_error"]:
+        # Noise only ever adds to a sum of absolute gaps, so the draws overstate the lower end.
+        calibration[0] = max(0.0, min(calibration[0], 2 * float(exact["calibration_error"][0]) - calibration[1]))
+    exact, worse, better = map(by_class, sums)
+    return whole, [
+        {name: _interval(exact[name][0, k], worse[name][:, k], better[name][:, k]) for name in exact}
+        for k in range(p.logits.shape[1])
+    ]
+
+
+def difference(a: Predictions, b: Predictions, metric: str) -> tuple[float, float, float] | None:
+    """The metric of `a` minus that of `b` on the same scans, with its interval. None if either is undefined."""
+    a, b = (p.take(np.argsort(p.scans, kind="stable")) for p in (a, b))
+    if not all(np.array_equal(getattr(a, name), getattr(b, name)) for name in ("scans", "subjects", "labels")):
+        raise ValueError("A paired difference needs the same scans, subjects and labels on both sides.")
+    first, second = score(a)[metric], score(b)[metric]
+    if first is None or second is None:
+        return None
+    # An imaginary subject counts twice here, against one model and for the other.
+    (a_worse, a_better), (b_worse, b_better) = ([overall(t)[metric] for t in _draws(p, _IMAGINARY / 2)] for p in (a, b))
+    ends = _interval(first - second, a_worse - b_better, a_better - b_worse)
+    return (first - second, ends[0], ends[1]) if ends else None
+
+
+def above_chance(p: Predictions) -> float:
+    """One-sided p-value of the subjects' macro AUC, by permuting labels between subjects. 1 if AUC is undefined."""
+    labels = p.subject_labels
+    present, counts = np.unique(labels, return_counts=True)
+    if not p.usable or len(present) < 2:
+        return 1.0
+    own = p.take(p.labels == labels[p.subject_index])
+    scores = Predictions(own.logits, own.labels, own.subjects, own.subjects).by_scan().probabilities
+    # Up to a constant, macro AUC is the sum of each subject's weighted rank in its own class's column.
+    worth = np.zeros_like(scores)
+    for k, count in zip(present, counts, strict=True):
+        ordered = np.sort(scores[:, k])
+        ranks = np.searchsorted(ordered, scores[:, k], "left") + np.searchsorted(ordered, scores[:, k], "right")
+        worth[:, k] = ranks / (count * (len(labels) - count))
+    rng, subjects = np.random.default_rng(0), np.arange(len(labels))
+    shuffled = np.array([worth[subjects, rng.permutation(labels)].sum() for _ in range(PERMUTATIONS)])
+    return float((1 + (shuffled >= worth[subjects, labels].sum() - 1e-9).sum()) / (1 + PERMUTATIONS))
+
+
+def _draws(p: Predictions, imaginary: float) -> tuple[Tally, Tally]:
+    """Bootstrap draws that lean down, and the same draws leaning up. They depend only on subjects and labels."""
+    present = np.unique(p.labels)
+    subjects, extra = len(p.subject_labels), len(present)
+    # The imaginary subjects are a little surer than the model ever was.
+    sure = (np.ptp(p.log_probabilities, axis=1).max() + 0.01) * np.eye(p.logits.shape[1])[present]
+    invented = [
+        Predictions(logits, present, p.scans[:1].repeat(extra), p.subjects[:1].repeat(extra))
+        for logits in (-sure, sure)
+    ]
+    groups = np.concatenate([p.subject_index, subjects + np.arange(2 * extra)])
+    sums = tally(concatenate([p, *invented]), groups, _THRESHOLDS)
+
+    rng = np.random.default_rng(0)
+    weights = rng.standard_exponential((DRAWS, subjects))
+    added = rng.standard_gamma(imaginary, (DRAWS, extra)) * len(p) / subjects
+    for column, k in enumerate(present):
+        if (stratum := p.subject_labels == k).any():
+            scale = weights[:, stratum].mean(axis=1)
+            weights[:, stratum] /= scale[:, None]
+            added[:, column] /= scale
+    real = [np.tensordot(weights, part[:subjects], 1) for part in sums]
+    worse, better = (
+        Tally(
+            *(
+                drawn + np.tensordot(added, part[start : start + extra], 1)
+                for drawn, part in zip(real, sums, strict=True)
+            )
+        )
+        for start in (subjects, subjects + extra)
+    )
+    return worse, better
+
+
+def _interval(estimate: float, worse: np.ndarray, better: np.ndarray) -> Interval:
+    ends = np.append(np.quantile([worse, better], [0.025, 0.975], axis=1), estimate)
+    return [float(ends.min()), float(ends.max())] if np.isfinite(ends).all() else None
