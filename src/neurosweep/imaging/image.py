@@ -18,7 +18,20 @@ class Image:
     """For a volume, the 4×4 map from voxel indices to RAS millimetres."""
     sequence: str | None = None
     """What the header says the sequence is (T1, T2, FLAIR, ...), where it says so."""
+    mask: np.ndarray | None = None
+    """True inside the brain, once a step has stripped the skull."""
+    tissue: np.ndarray | None = None
+    """1 for CSF, 2 for grey and 3 for white matter, once a step has segmented the brain."""
+    grey: bool = False
+    """Whether the values are each voxel's share of grey matter, and no longer intensities."""
+    fit: float | None = None
+    """Correlation with the MNI template, once a step has made `affine` lead to MNI millimetres."""
 
     @property
     def is_volume(self) -> bool:
         return self.values.ndim == 3
+
+    @property
+    def spacing(self) -> np.ndarray:
+        """A voxel's edges in millimetres. A slice has no scale, and counts in pixels."""
+        return np.ones(2) if self.affine is None else np.linalg.norm(self.affine[:3, :3], axis=0)

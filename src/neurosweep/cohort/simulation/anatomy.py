@@ -1,0 +1,102 @@
+"""One simulated T1-weighted head: the MNI template warped, wasted, wrapped in a skull and scanned."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from neurosweep.imaging.slicing import CENTRE, sample
+from neurosweep.imaging.template import template
+
+_HIPPOCAMPUS = np.array([[27.0], [-20.0], [-16.0]])
+_WAVES = 8
+
+
+@dataclass(frozen=True)
+class Head:
+    atrophy: float
+    """0 is healthy and 1 is the last stage."""
+    pose: np.ndarray
+    """3×4, from millimetres about the brain's centre in the scanner to the same in the template."""
+    waves: np.ndarray
+    """Radians per millimetre and a phase, (waves, 4), of the sinusoids that make the warp and the bias field."""
+    amplitudes: np.ndarray
+    """(4, waves): each sinusoid's share in the three displacements and in the logarithm of the bias field."""
+    ventricles: float
+    """How far, in millimetres, the ventricles reach beyond the template's without any atrophy."""
+    skull: float
+    grey: float
+    gain: float
+    noise: float
+
+
+def draw(atrophy: float, random: np.random.Generator) -> Head:
+    turn = Rotation.from_rotvec(random.normal(0, 2, 3), degrees=True).as_matrix()
+    return Head(
+        atrophy=atrophy,
+        pose=np.c_[turn * random.normal(1.05, 0.025, 3), random.normal(0, 1.5, 3)],
+        waves=np.c_[random.normal(0, 0.04, (_WAVES, 3)), random.uniform(0, 2 * np.pi, _WAVES)],
+        amplitudes=random.normal(0, [[0.7], [0.7], [0.7], [0.015]], (4, _WAVES)),
+        ventricles=random.normal(0, 0.4),
+        skull=random.uniform(5, 8),
+        grey=random.normal(0.62, 0.025),
+        gain=random.uniform(0.62, 0.8),
+        noise=random.uniform(0.015, 0.04),
+    )
+
+
+def scan(head: Head, points: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Intensities in [0, 1] at scanner coordinates (3, ...), with Rician noise."""
+    offsets = np.r_[points.reshape(3, -1) - CENTRE[:, None], np.ones((1, points[0].size))]
+    fields = head.amplitudes @ np.sin((head.waves @ offsets).astype(np.float32))
+    clean = _tissues(head, head.pose @ offsets + CENTRE[:, None] + fields[:3]) * head.gain * np.exp(fields[3])
+    real, imaginary = head.noise * random.standard_normal((2, clean.size), np.float32)
+    return np.hypot(clean + real, imaginary).clip(0, 1).reshape(points.shape[1:])
+
+
+def _tissues(head: Head, points: np.ndarray) -> np.ndarray:
+    """Intensities at template coordinates (3, n), where white matter is 1."""
+    affine, from_brain, from_ventricles = _distances()
+    height = sample(from_brain, affine, points, outside=99)
+    # Outwards from the brain: fluid, bone, skin and fat, air.
+    layers = np.cumsum([0, 2, head.skull - 2, 2, 3, 3, 1.5])
+    values = np.interp(height, layers, [0.2, 0.1, 0.1, 0.9, 1.2, 0.7, 0])
+    inside = height < 1
+    points, height = points[:, inside], height[inside]
+    grey, white = (sample(t.values, t.affine, points) for t in (template("gm"), template("wm")) if t.affine is not None)
+
+    # Sulci open, the ventricles widen and the hippocampi shrink. The template is symmetric, so |x| serves both sides.
+    cortex = _step((grey + white - 0.5 - 0.3 * head.atrophy) / 0.07)
+    ventricle = _step((head.ventricles + 4 * head.atrophy - sample(from_ventricles, affine, points)) / 0.5)
+    radius = np.linalg.norm((np.r_[abs(points[:1]), points[1:]] - _HIPPOCAMPUS) / [[1], [1.8], [0.8]], axis=0)
+    horn = _step((7 * head.atrophy - 1 - radius) / 0.6)
+    tissue = head.grey + (1 - head.grey) * _step((white - grey) / 0.2)
+    values[inside] += (tissue - 0.2) * cortex * (1 - ventricle) * (1 - horn) * _step(-height / 0.5)
+    return values
+
+
+def _step(x: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(x / 2)
+
+
+@functools.cache
+def _distances() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A 2 mm grid's affine, and signed millimetres on it from the brain's surface and from the ventricles."""
+    brain, grey, white = (template(kind).values[::2, ::2, ::2] for kind in ("t1", "gm", "wm"))
+    affine = template("t1").affine @ np.diag([2, 2, 2, 1])
+    # The margin leaves room for the skull under the brain, where the template ends.
+    brain, tissue = np.pad(brain > 0, [(0, 0), (0, 0), (10, 0)]), np.pad(grey + white, [(0, 0), (0, 0), (10, 0)])
+    affine[2, 3] -= 20
+    from_brain = _signed(brain)
+    above = (np.arange(brain.shape[2]) * 2 + affine[2, 3]) > -2
+    parts, _ = ndimage.label((tissue < 0.3) & (from_brain < -22) & above)
+    one_side = parts == np.bincount(parts.ravel())[1:].argmax() + 1
+    ventricles = one_side | one_side[::-1]
+    return affine, ndimage.gaussian_filter(from_brain, 1.5), ndimage.gaussian_filter(_signed(ventricles), 0.7)
+
+
+def _signed(mask: np.ndarray) -> np.ndarray:
+    distance = ndimage.distance_transform_edt(mask == ndimage.binary_erosion(mask), 2)
+    return (np.where(mask, -distance, distance) - 1).astype(np.float32)

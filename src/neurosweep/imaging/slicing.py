@@ -1,0 +1,71 @@
+"""Cutting a volume into slices at positions in millimetres."""
+
+import numpy as np
+from scipy import ndimage
+
+from neurosweep.errors import UserError
+from neurosweep.imaging.config import Plane
+from neurosweep.imaging.image import Image
+
+FIELD_MM = 224
+"""What the longer side of a slice spans."""
+CENTRE = np.array([0.0, -18.0, 12.0])
+"""The middle of the brain in MNI millimetres, which slices are centred on."""
+# The world axes along a slice's normal, rows and columns. Rows and columns run against their axes, which shows
+# anterior or superior at the top and the subject's right (in a sagittal slice, the nose) on the left.
+_AXES = {"axial": (2, 1, 0), "coronal": (1, 2, 0), "sagittal": (0, 2, 1)}
+
+
+def plane_points(plane: Plane, position: float, shape: tuple[int, int]) -> np.ndarray:
+    """The MNI coordinates, (3, height, width), of a slice's pixels."""
+    normal, *within = _AXES[plane]
+    points = np.empty((3, *shape))
+    points[normal] = position
+    for axis, index, length in zip(within, np.indices(shape), shape, strict=True):
+        points[axis] = CENTRE[axis] - (index - (length - 1) / 2) * FIELD_MM / max(shape)
+    return points
+
+
+def sample(values: np.ndarray, affine: np.ndarray, points: np.ndarray, outside: float = 0) -> np.ndarray:
+    """Trilinear interpolation of a volume at world coordinates (3, ...)."""
+    inverse = np.linalg.inv(affine)
+    voxels = np.einsum("ij,jn->in", inverse[:3, :3], points.reshape(3, -1)) + inverse[:3, 3:]
+    return ndimage.map_coordinates(values, voxels, np.float32, order=1, cval=outside).reshape(points.shape[1:])
+
+
+def brightest(values: np.ndarray) -> float:
+    """The intensity shown as white: a percentile of the foreground, which a few hot voxels cannot move."""
+    return float(np.percentile(values[values >= min(values.mean(), values.max())], 99.5))
+
+
+def centred(image: Image) -> np.ndarray:
+    """The volume's affine, shifted so that the head lies about where it would in MNI space."""
+    assert image.affine is not None
+    step = np.maximum(np.round(3 / image.spacing), 1).astype(int)
+    coarse = image.values[:: step[0], :: step[1], :: step[2]]
+    voxels = np.argwhere(coarse >= 0.2 * brightest(coarse)) * step
+    points = voxels @ image.affine[:3, :3].T + image.affine[:3, 3]
+    # Scans differ in how much neck they include, so only the top of the head counts.
+    top = points[points[:, 2] > np.percentile(points[:, 2], 99.5) - 120]
+    affine = image.affine.copy()
+    affine[:3, 3] += (0, -18, 18) - top.mean(axis=0)
+    return affine
+
+
+def cut(image: Image, cuts: list[tuple[Plane, float]], size: tuple[int, int]) -> list[np.ndarray]:
+    """Slices of a volume with square pixels and the proportions of `size`, scaled to about [0, 1]."""
+    affine = centred(image) if image.fit is None else image.affine
+    assert affine is not None
+    white = 1 if image.grey else brightest(image.values)
+    # Sampling more coarsely than a millimetre would alias; the caller shrinks the slices with a filter.
+    zoom = -(-FIELD_MM // max(size))
+    slices = []
+    for plane, position in cuts:
+        values = sample(image.values, affine, plane_points(plane, position, (size[0] * zoom, size[1] * zoom)))
+        if not values.any():
+            raise UserError(
+                f"The {plane} slice at {position:g} mm is empty. Give a scan of the whole head, "
+                "or choose other positions in preprocess.slices."
+            )
+        slices.append(values / white)
+    return slices

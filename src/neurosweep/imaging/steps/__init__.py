@@ -1,0 +1,1 @@
+"""The preprocessing steps: each a function from an image and its options to an image."""

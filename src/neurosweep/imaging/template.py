@@ -1,0 +1,20 @@
+"""The MNI ICBM152 2009a template that nilearn ships (Fonov et al. 2011)."""
+
+import functools
+import importlib.metadata
+from typing import Literal
+
+import nibabel
+import numpy as np
+
+from neurosweep.imaging.image import Image
+
+
+@functools.cache
+def template(kind: Literal["t1", "gm", "wm"]) -> Image:
+    """The brain without a skull, or its grey or white matter probabilities, at 1 mm and in [0, 1]."""
+    # Importing nilearn takes seconds, and only its file is needed.
+    name = f"nilearn/datasets/data/mni_icbm152_{kind}_tal_nlin_sym_09a_converted.nii.gz"
+    file = nibabel.load(str(importlib.metadata.distribution("nilearn").locate_file(name)))
+    values = file.get_fdata(dtype=np.float32)
+    return Image(values / values.max(), file.affine)
