@@ -1,0 +1,1 @@
+"""Class balancing as plans: tables of blends of real images."""

@@ -1,0 +1,1 @@
+"""The checks that data must pass before training."""

@@ -1,0 +1,1 @@
+"""Dealing people into training, validation and test parts."""
