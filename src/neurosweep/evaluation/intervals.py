@@ -13,7 +13,10 @@ from neurosweep.evaluation.predictions import Predictions, concatenate
 DRAWS = 1000
 PERMUTATIONS = 1999
 _THRESHOLDS = 64
-_IMAGINARY = 0.5
+# Imaginary subjects: per class for the confusion matrix, and in all for AUC and loss, which one subject moves further.
+# In a difference each counts twice, against one model and for the other. benchmarks/intervals.py checks the coverage.
+_IMAGINARY = (0.5, 0.5)
+_IMAGINARY_PAIRED = (0.25, 0.125)
 
 Interval = list[float] | None
 
@@ -46,10 +49,10 @@ def difference(a: Predictions, b: Predictions, metric: str) -> tuple[float, floa
     first, second = score(a)[metric], score(b)[metric]
     if first is None or second is None:
         return None
-    # An imaginary subject counts twice here, against one model and for the other.
-    (a_worse, a_better), (b_worse, b_better) = ([overall(t)[metric] for t in _draws(p, _IMAGINARY / 2)] for p in (a, b))
-    ends = _interval(first - second, a_worse - b_better, a_better - b_worse)
-    return (first - second, ends[0], ends[1]) if ends else None
+    a_worse, a_better, b_worse, b_better = (overall(t)[metric] for p in (a, b) for t in _draws(p, _IMAGINARY_PAIRED))
+    estimate = round(first - second, 12)
+    ends = _interval(estimate, a_worse - b_better, a_better - b_worse)
+    return (estimate, ends[0], ends[1]) if ends else None
 
 
 def above_chance(p: Predictions) -> float:
@@ -71,40 +74,35 @@ def above_chance(p: Predictions) -> float:
     return float((1 + (shuffled >= worth[subjects, labels].sum() - 1e-9).sum()) / (1 + PERMUTATIONS))
 
 
-def _draws(p: Predictions, imaginary: float) -> tuple[Tally, Tally]:
-    """Bootstrap draws that lean down, and the same draws leaning up. They depend only on subjects and labels."""
+def _draws(p: Predictions, imaginary: tuple[float, float]) -> tuple[Tally, Tally]:
+    """Bootstrap draws that lean down, and the same draws leaning up. The weights depend only on subjects and labels."""
     present = np.unique(p.labels)
     subjects, extra = len(p.subject_labels), len(present)
     # The imaginary subjects are a little surer than the model ever was.
     sure = (np.ptp(p.log_probabilities, axis=1).max() + 0.01) * np.eye(p.logits.shape[1])[present]
-    invented = [
-        Predictions(logits, present, p.scans[:1].repeat(extra), p.subjects[:1].repeat(extra))
-        for logits in (-sure, sure)
-    ]
-    groups = np.concatenate([p.subject_index, subjects + np.arange(2 * extra)])
-    sums = tally(concatenate([p, *invented]), groups, _THRESHOLDS)
+    ids = p.subjects[:1].repeat(extra)
+    rows = concatenate([p, Predictions(-sure, present, ids, ids), Predictions(sure, present, ids, ids)])
+    sums = tally(rows, np.concatenate([p.subject_index, subjects + np.arange(2 * extra)]), _THRESHOLDS)
 
     rng = np.random.default_rng(0)
     weights = rng.standard_exponential((DRAWS, subjects))
-    added = rng.standard_gamma(imaginary, (DRAWS, extra)) * len(p) / subjects
+    added = np.stack([rng.standard_gamma(shape, (DRAWS, extra)) for shape in (imaginary[0], imaginary[1] / extra)])
     for column, k in enumerate(present):
         if (stratum := p.subject_labels == k).any():
             scale = weights[:, stratum].mean(axis=1)
             weights[:, stratum] /= scale[:, None]
-            added[:, column] /= scale
-    real = [np.tensordot(weights, part[:subjects], 1) for part in sums]
-    worse, better = (
-        Tally(
-            *(
-                drawn + np.tensordot(added, part[start : start + extra], 1)
-                for drawn, part in zip(real, sums, strict=True)
-            )
-        )
-        for start in (subjects, subjects + extra)
-    )
-    return worse, better
+            added[:, :, column] /= scale
+    for_counts, for_scores = added * len(p) / subjects
+
+    worse, better = [], []
+    for part in sums:
+        real, wrong, right = np.split(part, [subjects, subjects + extra])
+        drawn, lean = np.tensordot(weights, real, 1), for_counts if part is sums.confusion else for_scores
+        worse.append(drawn + np.tensordot(lean, wrong, 1))
+        better.append(drawn + np.tensordot(lean, right, 1))
+    return Tally(*worse), Tally(*better)
 
 
 def _interval(estimate: float, worse: np.ndarray, better: np.ndarray) -> Interval:
     ends = np.append(np.quantile([worse, better], [0.025, 0.975], axis=1), estimate)
-    return [float(ends.min()), float(ends.max())] if np.isfinite(ends).all() else None
+    return [round(float(end), 12) for end in (ends.min(), ends.max())] if np.isfinite(ends).all() else None

@@ -30,6 +30,7 @@ class Tally(NamedTuple):
     """Sums over the rows of each of G groups."""
 
     confusion: np.ndarray  # (G, true class, predicted class)
+    rows: np.ndarray  # (G,)
     loss: np.ndarray  # (G,)
     overconfidence: np.ndarray  # (G, confidence bin): confidence minus correctness
     ranks: np.ndarray  # (G, class, other classes | this class, rank of that class's probability): rows
@@ -43,7 +44,7 @@ def score(p: Predictions) -> dict[str, float | None]:
 
 
 def defined(value: float) -> float | None:
-    return float(value) if np.isfinite(value) else None
+    return round(float(value), 12) if np.isfinite(value) else None
 
 
 def confidence_bin(confidence: np.ndarray) -> np.ndarray:
@@ -63,6 +64,7 @@ def tally(p: Predictions, groups: np.ndarray | None = None, thresholds: int | No
     ranks = np.stack([_ranks(p.probabilities[:, k], p.labels == k, thresholds) for k in range(classes)])
     return Tally(
         total((p.labels, predicted), (classes, classes)),
+        total((), ()),
         total((), (), -p.log_probabilities[np.arange(len(p)), p.labels]),
         total((confidence_bin(confidence),), (CONFIDENCE_BINS,), confidence - (predicted == p.labels)),
         np.stack([total((p.labels == k, ranks[k]), (2, ranks.max() + 1)) for k in range(classes)], axis=1),
@@ -92,7 +94,7 @@ def by_class(sums: Tally) -> dict[str, np.ndarray]:
         "recall": hits / actual,
         "specificity": 1 - (called - hits) / (rows - actual),
         "f1": 2 * hits / (actual + called),
-        "auc": wins / (actual * (rows - actual)),
+        "auc": wins / (positive.sum(axis=2) * negative.sum(axis=2)),
     }
     return {name: np.where(actual > 0, value, np.nan) for name, value in values.items()}
 
@@ -109,7 +111,7 @@ def overall(sums: Tally) -> dict[str, np.ndarray]:
         "accuracy": accuracy,
         "balanced_accuracy": macro["recall"],
         "kappa": (accuracy - chance) / (1 - chance),
-        "loss": sums.loss / rows,
-        "calibration_error": np.abs(sums.overconfidence).sum(axis=1) / rows,
+        "loss": sums.loss / sums.rows,
+        "calibration_error": np.abs(sums.overconfidence).sum(axis=1) / sums.rows,
     }
     return {name: values[name] for name in METRICS}
