@@ -40,7 +40,11 @@ def smote(part: Part, config: BalanceConfig) -> pd.DataFrame:
 def smoteenn(part: Part, config: BalanceConfig) -> pd.DataFrame:
     """SMOTE, then images with a neighbour of another class go (Batista et al. 2004)."""
     enn = EditedNearestNeighbours(sampling_strategy="all", n_neighbors=part.neighbours(config.enn_k))
-    return part.resample(SMOTEENN(smote=_smote(part, config), enn=enn))
+    plan = part.resample(SMOTEENN(smote=_smote(part, config), enn=enn))
+    if not config.other_subjects:
+        return plan
+    # In a class of one or two people, a blend has nobody else to agree with it. Such a class keeps its real images.
+    return pd.concat([plan, part.unchanged()[~np.isin(part.labels, plan["label"])]])
 
 
 def smotetomek(part: Part, config: BalanceConfig) -> pd.DataFrame:

@@ -6,8 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from imblearn.under_sampling import TomekLinks
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.neighbors import NearestNeighbors
 
 from neurosweep.cohort.balancing.space import Space
 from neurosweep.errors import UserError
@@ -33,8 +35,18 @@ class Part:
         """The plan that an imbalanced-learn sampler makes. Given rows of an identity matrix, it returns the blends."""
         identity = sparse.eye_array(len(self.subjects), format="csr")[self.rows]
         blends, labels = sampler.fit_resample(identity, self.labels)
+        if _searches_alone(sampler):
+            raise UserError(
+                f"{type(sampler).__name__} looked for neighbours by itself, without the pixels. "
+                "Give it part.neighbours(k) wherever it takes a number of neighbours."
+            )
         first, second, weight = _ends(sparse.csr_array(blends))
         return pd.DataFrame({"first": first, "second": second, "weight": weight, "label": labels})
+
+
+def _searches_alone(fitted: BaseEstimator) -> bool:
+    inside = (each for each in vars(fitted).values() if isinstance(each, BaseEstimator))
+    return isinstance(fitted, NearestNeighbors | TomekLinks) or any(map(_searches_alone, inside))
 
 
 def _ends(blends: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -33,7 +33,7 @@ def make_plans(
     paper = split.protocol == "paper"
     space = Space(images, rows if paper else rows[slices["split"] == "train"])
 
-    plans, summaries = [], []
+    plans, summaries, alone = [], [], set()
     for config in {config.name: config for config in configs}.values():
         for fold in range(1 if paper else split.folds):
             validation = (slices["fold"] == fold).to_numpy()
@@ -51,7 +51,11 @@ def make_plans(
                 by_fold = {fold: pd.concat(each.assign(role=role) for role, each in roles.items())}
             plans += [each.assign(plan=config.name, fold=number) for number, each in by_fold.items()]
             summary = _summarize(part, plan, list(classes))
+            if config.other_subjects and "other_subjects" not in config.inert():
+                alone |= {name for name, people in summary["people_before"].items() if people == 1}
             summaries += [{"plan": config.name, "fold": number, **summary} for number in by_fold]
+    for name in sorted(alone):
+        log.warning(f"{name} has one person to train on, so its blends are of that person despite other_subjects.")
     if any(summary["projected"] for summary in summaries):
         log.info(f"With over {EXACT_LIMIT:,} training images, neighbours come from {DIMENSIONS} projected dimensions.")
     return pd.concat(plans, ignore_index=True)[COLUMNS].astype(real.dtypes), summaries
@@ -62,7 +66,10 @@ def _balance(part: Part, config: BalanceConfig) -> pd.DataFrame:
     plan = BALANCERS.load(config.method)(part, config)
     if not isinstance(plan, pd.DataFrame) or not {"first", "second", "weight", "label"} <= set(plan):
         raise UserError(f"The balancer {config.method} must return a DataFrame with first, second, weight and label.")
-    plan = plan.assign(cost=plan.get("cost", 1.0))
+    if plan.empty:
+        raise UserError(f"{config.name} leaves none of the {len(part.rows):,} images. Choose another balance.method.")
+    plan = plan.reset_index(drop=True)
+    plan["cost"] = plan.get("cost", 1.0)
     rules = {
         "first and second must be among part.rows": plan[["first", "second"]].isin(part.rows).all(axis=1),
         "label must be among part.labels": plan["label"].isin(part.labels),

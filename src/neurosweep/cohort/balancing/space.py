@@ -9,11 +9,12 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import ssyrk
 
 from neurosweep.progress import progress
 
 EXACT_LIMIT = 12_000  # Training images. Their Gram matrix takes 1.2 GB.
-DIMENSIONS = 256
+DIMENSIONS = 128
 _BLOCK = 256
 
 
@@ -31,15 +32,18 @@ class Space:
         Centred pixels are at most 2⁷, so a sum of 2¹⁰ products is an integer that float32 holds without rounding.
         Moving the origin changes no distance, and neither does leaving out a pixel that never varies.
         """
-        gram = np.zeros((len(self.rows),) * 2)
         varies = np.zeros(self.pixels.shape[1], bool)
         for row in self.rows:
             varies |= self.pixels[row] != self.pixels[self.rows[0]]
         columns = np.flatnonzero(varies)
-        product = np.empty_like(gram, np.float32)
+        gram = np.zeros((len(self.rows),) * 2)
+        triangle = np.zeros_like(gram, np.float32)
         for start in progress(range(0, len(columns), 1024), "Comparing images"):
-            chunk = self.pixels[np.ix_(self.rows, columns[start : start + 1024])] - np.float32(128)
-            gram += np.matmul(chunk, chunk.T, out=product)
+            some = columns[start : start + 1024]
+            chunk = self.pixels[self.rows, some[0] : some[-1] + 1].take(some - some[0], axis=1) - np.float32(128)
+            gram += ssyrk(1, chunk.T, c=triangle.T, trans=1, overwrite_c=True).T
+        for row in range(len(gram)):
+            gram[row, row:] = gram[row:, row]
         return gram
 
     @cached_property
@@ -56,10 +60,11 @@ class Space:
         starts = progress(range(0, queries.shape[0], _BLOCK), "Finding neighbours")
         if self.projected:
             points = (blends @ self.points).astype(np.float32)
-            half_norms = np.square(points).sum(1) / 2
+            # With |b|²/2 as one more coordinate, a single product gives |b|²/2 - q·b.
+            points = np.column_stack([-points, np.square(points).sum(1) / 2])
+            asking = np.column_stack([queries @ self.points, np.ones(queries.shape[0])]).astype(np.float32)
             for start in starts:
-                inner = (queries[start : start + _BLOCK] @ self.points).astype(np.float32) @ points.T
-                yield np.subtract(half_norms, inner, out=inner)
+                yield asking[start : start + _BLOCK] @ points.T
         else:
             blocks = (blends[start : start + _BLOCK] for start in range(0, blends.shape[0], _BLOCK))
             half_norms = np.concatenate([block.multiply(block @ self.gram).sum(1) for block in blocks]) / 2

@@ -161,7 +161,7 @@ def _plan_checks(
             balanced,
             _between("ratio", high=limit),
             f"After balancing, no class outweighs another by more than {limit:g} to 1.",
-            "{plan} leaves {most:,.0f} images of {largest} to {count:,.0f} of {label} in fold {fold} ({ratio:.1f} to 1)",
+            "{plan}, fold {fold}: {most:,.0f} images of {largest} to {count:,.0f} of {label} ({ratio:.1f} to 1)",
             f"The limit is {limit:g} (validate.{key}). Lower balance.enn_k, or choose another balance.method.",
         )
 

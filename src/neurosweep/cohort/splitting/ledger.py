@@ -51,6 +51,10 @@ def recall(ledger: pd.DataFrame, person_of: pd.Series, config: SplitConfig) -> t
     return places, len(np.intersect1d(person[tested], person[~tested]))
 
 
+def is_new_deal(ledger: pd.DataFrame, config: SplitConfig) -> bool:
+    return len(ledger) > 0 and _keys(config)[0] not in set(ledger["deal"])
+
+
 def record(ledger: pd.DataFrame, person_of: pd.Series, places: np.ndarray, config: SplitConfig) -> pd.DataFrame:
     deal, layout = _keys(config)
     words = [_WORDS.get(place, str(place)) for place in places[person_of].tolist()]

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from neurosweep.cohort.splitting.config import SplitConfig
 from neurosweep.cohort.splitting.deal import FREE, NOT_TEST, TEST, TRAIN, deal
-from neurosweep.cohort.splitting.ledger import checked, recall, record
+from neurosweep.cohort.splitting.ledger import checked, is_new_deal, recall, record
 from neurosweep.errors import UserError
 from neurosweep.files import digest
 
@@ -35,6 +35,8 @@ def split(manifest: pd.DataFrame, config: SplitConfig, ledger: pd.DataFrame | No
         found = ", ".join(map(repr, table["label"].unique())) or "none"
         raise UserError(f"Training needs two classes; found {found}. Check the labels, data.merge and data.drop.")
     if config.protocol == "paper":
+        if (most := table["label"].value_counts().max()) < config.fewest_people:
+            raise UserError(f"The largest class has {most} images; the split takes {config.fewest_people}. Add more.")
         note = "The paper protocol splits by image after resampling, so its scores do not describe new patients."
         return Split(table.assign(split="by_image", fold=TRAIN), ledger, {}, [note])
 
@@ -47,6 +49,8 @@ def split(manifest: pd.DataFrame, config: SplitConfig, ledger: pd.DataFrame | No
     notes = []
     if (subjects := table["subject"].nunique()) > len(member):
         notes.append(f"Identical images link some subjects: {subjects} subjects are split as {len(member)} people.")
+    if is_new_deal(ledger, config):
+        notes.append("The split's settings changed, so earlier models may have trained on today's test people.")
     if moved:
         notes.append(f"{_count(moved)} left the test part: new data links them to someone who was not held out.")
     if config.keep_shipped and (manifest["shipped"] != "").any():
@@ -55,6 +59,9 @@ def split(manifest: pd.DataFrame, config: SplitConfig, ledger: pd.DataFrame | No
     if member.shape[1] - len(apart) < 2:
         remedy = "Add people, merge classes (data.merge)" + (" or lower split.folds." if config.folds > 2 else ".")
         raise UserError(" ".join(["Fewer than two classes can be measured.", *apart.values(), *notes, remedy]))
+    measured = member.drop(columns=list(apart))
+    if thin := [fold for fold in range(config.folds) if measured[places == fold].any().sum() < 2]:
+        raise UserError(f"Fold {thin[0]} would validate on fewer than two classes. Lower split.folds, or add people.")
 
     place = places[person]
     unused = table["label"].isin(list(apart)).to_numpy() & (place != TRAIN)
@@ -134,6 +141,6 @@ def _try_shipped(
     else:
         places, apart = _place(member, np.where(earlier <= NOT_TEST, np.maximum(earlier, wished), earlier), config)
         if not (lost := sorted(set(apart) - set(dealt[1]))):
-            return places, apart, "The shipped split is kept: nobody crosses it."
+            return places, apart, "Nobody crosses the shipped split, so it is kept (split.keep_shipped)."
         why = f"it cannot measure {', '.join(lost)}"
     return *dealt, f"The shipped split is not used: {why}."
