@@ -1,0 +1,3 @@
+from neurosweep.cli.app import main
+
+main()

@@ -1,0 +1,55 @@
+"""The `neurosweep` command: which subcommands there are, and the one place where errors are printed."""
+
+import logging
+import signal
+import sys
+
+import typer
+from tqdm import tqdm
+
+from neurosweep.cli import registry, results, scans, study
+from neurosweep.errors import UserError
+
+app = typer.Typer(
+    help="From a folder of brain MRI to a served, monitored classifier whose score holds on new patients.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 120, "help_option_names": ["-h", "--help"]},
+)
+for command in (
+    study.demo,
+    study.init,
+    study.add,
+    study.run,
+    study.recipes,
+    scans.preprocess,
+    results.leaderboard,
+    results.report,
+    results.ui,
+    registry.register,
+    registry.promote,
+    registry.rollback,
+    scans.predict,
+    scans.evaluate,
+):
+    app.command()(command)
+app.command(hidden=True)(study.stage)
+
+
+class _AboveProgress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), sys.stderr)
+
+
+def main() -> None:
+    log = logging.getLogger("neurosweep")
+    log.handlers, log.propagate = [_AboveProgress()], False
+    log.setLevel(logging.INFO)
+    # A scheduler's SIGTERM gets the same orderly exit as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,52 @@
+"""Results on standard output. Users' text is never read as markup."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+LEAKY = "LEAKY: under the paper protocol the same people are in training and test. These scores will not hold."
+WEAK = "The evidence for who is who was weak, so these are not subject-level scores and may be inflated."
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(
+        *(Column(Text(name), overflow="fold") for name in columns), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False
+    )
+    for row in rows:
+        table.add_row(*(Text(number(cell) if cell is None or isinstance(cell, float) else str(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def number(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3f}"
+
+
+def print_caveats(flags: Mapping[str, Any]) -> None:
+    if flags["leaky"] or not flags["subject_level"]:
+        print(LEAKY if flags["leaky"] else WEAK)
+    if flags.get("simulated"):
+        print("The data is simulated, so these scores say nothing about real patients.")
+
+
+def print_scores(summaries: Mapping[str, Any]) -> None:
+    """The headline metrics per scan and per slice, with their 95% intervals."""
+
+    def cell(summary: Mapping[str, Any], metric: str) -> str:
+        interval = summary["intervals"][metric]
+        return number(summary[metric]) + (f" ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "")
+
+    metrics = ("balanced_accuracy", "auc", "accuracy")
+    print_table(
+        ["per", "count", "balanced accuracy", "AUC", "accuracy"],
+        ([unit, summaries[unit]["rows"], *(cell(summaries[unit], m) for m in metrics)] for unit in ("scan", "slice")),
+    )

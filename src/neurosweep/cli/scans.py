@@ -1,0 +1,70 @@
+"""The commands that take scans from outside a study."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurosweep.cli.options import HERE, Json, Labels, Model, Prevalence, Recipe, Root, Set, shares, study
+from neurosweep.cli.output import print_caveats, print_json, print_scores, print_table
+
+
+def predict(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Slices, volumes, or folders of them.")],
+    model: Model = "champion",
+    by_scan: Annotated[bool, typer.Option("--by-scan", help="Give one answer for a scan's slice files.")] = False,
+    explain: Annotated[Path | None, typer.Option(metavar="DIR", help="Write heat maps here.")] = None,
+    prevalence: Prevalence = None,
+    root: Root = HERE,
+    json: Json = False,
+) -> None:
+    """Stage scans with a registered model."""
+    from neurosweep.inference.batch import predict_paths
+
+    bundle = study(root).model(model, shares(prevalence))
+    answers = predict_paths(bundle, paths, by_scan=by_scan, explain=explain)
+    if json:
+        print_json(answers)
+        return
+    rows = ([answer["path"], answer["label"], *answer["probabilities"].values()] for answer in answers)
+    print_table(["path", "label", *bundle.card.classes], rows)
+    if bundle.card.leaky:
+        print_caveats(bundle.card.model_dump())
+
+
+def evaluate(
+    path: Path,
+    labels: Labels = None,
+    model: Model = "champion",
+    other_people: Annotated[
+        bool, typer.Option("--other-people", help="Ids that the study also has belong to other people here.")
+    ] = False,
+    root: Root = HERE,
+    json: Json = False,
+) -> None:
+    """Score a model on another labelled cohort, leaving out the people it has seen."""
+    scores = study(root).evaluate(path, labels, model, other_people=other_people)
+    if json:
+        print_json(scores)
+    else:
+        print_scores(scores)
+        print_caveats(scores)
+
+
+def preprocess(
+    path: Path,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the pictures go.")],
+    recipe: Recipe = "sepconv",
+    set: Set = None,
+    root: Annotated[Path | None, typer.Option("-C", metavar="DIR", help="Use this study's settings.")] = None,
+) -> None:
+    """Show scans before and after a recipe's preprocessing."""
+    from neurosweep.cohort.sources import find_items
+    from neurosweep.imaging.preview import preview
+    from neurosweep.pipeline import layout
+    from neurosweep.pipeline.params_file import from_recipe
+
+    params = from_recipe(str(study(root).root / layout.PARAMS) if root else recipe, set or ())
+    with find_items(path, params.data.sequence) as items:
+        preview(items, params.preprocess, out)
+    print(f"The slices and a contact sheet are in {out}.")

@@ -1,0 +1,76 @@
+"""Cells: their keys, their jobs, and the predictions that they stored."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neurosweep.evaluation.predictions import Predictions, concatenate, log_softmax
+from neurosweep.files import digest
+from neurosweep.sweep.grid import Combination
+from neurosweep.sweep.results import Cell
+from neurosweep.training.job import Job, predictions
+from neurosweep.training.record import logits_file
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What all cells of a sweep share."""
+
+    images: Path
+    plans: dict[tuple[str, int], pd.DataFrame]
+    """By balancer's name and fold."""
+    classes: list[str]
+    metric: str
+    leaky: bool
+    folder: Path
+    """Holds a folder for each cell, named by its key."""
+    stamp: Callable[[Combination], object]
+    """Names the images and the code that a combination trains with."""
+
+    @cached_property
+    def _plan_digests(self) -> dict[tuple[str, int], str]:
+        return {key: digest(pd.util.hash_pandas_object(plan, index=False).tolist()) for key, plan in self.plans.items()}
+
+    def cells(self, combination: Combination, seeds: Sequence[int]) -> list[Cell]:
+        plan, stamp = combination.balance.name, self.stamp(combination)
+        folds = [fold for name, fold in self.plans if name == plan]
+        return [
+            Cell(
+                key=digest([combination.settings(), self._plan_digests[plan, fold], fold, seed, self.metric, stamp]),
+                name=combination.name + f" fold {fold}" * (len(folds) > 1) + f" seed {seed}" * (len(seeds) > 1),
+                combination=combination,
+                fold=fold,
+                seed=seed,
+            )
+            for fold in folds
+            for seed in seeds
+        ]
+
+    def rows(self, cell: Cell, role: str) -> pd.DataFrame:
+        plan = self.plans[cell.combination.balance.name, cell.fold]
+        return plan[plan["role"] == role]
+
+    def job(self, cell: Cell) -> Job:
+        of = cell.combination
+        # Test rows reach a worker only under the paper protocol, which scores every cell on them.
+        plan = self.plans[of.balance.name, cell.fold]
+        plan = plan if self.leaky else plan[plan["role"] != "test"]
+        # From the key: if cells shared their draws, one lucky start would pass for an effect of its initializer.
+        seed, folder = int(cell.key[:8], 16), self.folder / cell.key
+        return Job(of.model, of.train, of.augment, plan, len(self.classes), self.metric, seed, cell.budget, folder)
+
+    def predictions(self, cells: Sequence[Cell], role: str = "validation") -> Predictions:
+        """Per slice, the average of cells that share a fold."""
+        logits = [np.load(logits_file(self.folder / cell.key, cell.record.best_epoch))[role] for cell in cells]
+        return predictions(np.mean([log_softmax(each) for each in logits], axis=0), self.rows(cells[0], role))
+
+    def by_fold(self, cells: Sequence[Cell]) -> list[Predictions]:
+        folds = sorted({cell.fold for cell in cells})
+        return [self.predictions([cell for cell in cells if cell.fold == fold]) for fold in folds]
+
+    def out_of_fold(self, cells: Sequence[Cell]) -> Predictions:
+        return concatenate(self.by_fold(cells))

@@ -1,0 +1,101 @@
+"""What a finished sweep shows: the ranking, the winner, and the effects of the axes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import pandas as pd
+
+from neurosweep.evaluation import covariates
+from neurosweep.evaluation.effects import Outcome, effects
+from neurosweep.evaluation.metrics import score
+from neurosweep.models.config import ModelConfig
+from neurosweep.sweep.ranking import candidate, mean_metrics, ranked
+from neurosweep.sweep.results import Candidate, Cell, Results
+from neurosweep.sweep.rounds import Rounds
+
+Costs = dict[ModelConfig, dict[str, int]]
+
+
+def model_costs(cells: Sequence[Cell], classes: int, size: tuple[int, int]) -> Costs:
+    """Build each network once. A wrong name or missing weights then stop the sweep before any training."""
+    from neurosweep.models.cost import cost
+    from neurosweep.models.network import build
+
+    models = dict.fromkeys(cell.combination.model for cell in cells)
+    for model in models:
+        if model.pretrained or model.weights:
+            build(model, classes, size)
+    return {model: cost(model, classes, size) for model in models}
+
+
+def conclude(results: Results, rounds: Rounds, costs: Costs, items: pd.DataFrame) -> Results:
+    bench, groups = rounds.bench, _by_name(results.cells)
+    rows = ranked((candidate(cells) for cells in groups.values()), results.metric)
+    for row in rows:
+        cells = groups[row.name]
+        row.parameters, row.flops = (costs[cells[0].combination.model][name] for name in ("parameters", "flops"))
+        if results.leaky and row.validation:
+            row.test = mean_metrics([score(bench.predictions([cell], "test")) for cell in cells])
+
+    top = [row for row in rows if row.status == "finished"][: rounds.config.ensemble]
+    if len(top) > 1:
+        members = [cell for row in top for cell in groups[row.name]]
+        ensemble = Candidate(
+            name=f"ensemble of {len(top)}",
+            kind="ensemble",
+            axes={"members": [row.name for row in top]},
+            cells=[cell.key for cell in members],
+            epochs=max(row.epochs for row in top),
+            validation=mean_metrics([score(fold.by_scan()) for fold in bench.by_fold(members)]),
+        )
+        rows.append(ensemble)
+    rows = ranked(rows + ([] if results.leaky else _covariates(items, results.classes)), results.metric)
+    winner = next((row.name for row in rows if row.status == "finished" and row.cells), None)
+    concluded = results.model_copy(update={"candidates": rows, "winner": winner})
+    _compare(concluded, rounds)
+    return concluded
+
+
+def _compare(results: Results, rounds: Rounds) -> None:
+    """Effects come from the first round, in which all had one budget; ties from those that finished."""
+    groups = _by_name([cell for cell in rounds.first_round if cell.combination.name in rounds.names])
+    # Under the paper protocol each balancer has validation rows of its own, so they cannot be paired.
+    if len(groups) < 2 or (results.leaky and any(axis.startswith("balance.") for axis in results.axes)):
+        return
+
+    def outcomes(groups: Sequence[list[Cell]]) -> list[Outcome]:
+        return [
+            Outcome(
+                {axis: values[0] for axis, values in results.axes.items()} | cells[0].combination.axes,
+                [
+                    [fold.by_scan() for fold in rounds.bench.by_fold([cell for cell in cells if cell.seed == seed])]
+                    for seed in rounds.config.seeds
+                    if candidate(cells).validation
+                ],
+            )
+            for cells in groups
+        ]
+
+    found = effects(outcomes(list(groups.values())), results.metric)
+    results.effects = found | {"epochs": rounds.budgets[0], "names": list(groups)}
+    finished = [row for row in results.candidates if row.status == "finished" and row.name in groups]
+    final = _by_name(results.cells)
+    for each in effects(outcomes([final[row.name] for row in finished]), results.metric)["combinations"]:
+        finished[each["index"]].tied = each["tied"]
+
+
+def _covariates(items: pd.DataFrame, classes: list[str]) -> list[Candidate]:
+    """A model that sees no image. It is there to be beaten, and cannot be served."""
+    scans = items[items["split"].isin(["train", "validation"])].drop_duplicates("scan")
+    folds = sorted(set(scans["fold"]) - {-1})
+    found = [covariates.baseline(scans[scans["fold"] != f], scans[scans["fold"] == f], classes) for f in folds]
+    scores = [score(each) for each in found if each is not None]
+    name = f"{', '.join(covariates.available(scans))} alone"
+    return [Candidate(name=name, kind="covariates", validation=mean_metrics(scores))] if scores else []
+
+
+def _by_name(cells: Sequence[Cell]) -> dict[str, list[Cell]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[cell.combination.name].append(cell)
+    return dict(groups)

@@ -1,0 +1,15 @@
+"""The `tracking` and `gate` sections of `params.yaml`."""
+
+from pydantic import Field
+
+from neurosweep.settings import Section
+
+
+class TrackingConfig(Section):
+    name: str = Field(
+        "neurosweep", pattern=r"^\w[\w .-]{0,99}$", description="of the MLflow experiment and the registered model"
+    )
+
+
+class GateConfig(Section):
+    margin: float = Field(0.05, ge=0, lt=0.5, description="how much AUC a new champion may lose against the old one")

@@ -1,0 +1,146 @@
+"""Registered versions, the aliases `challenger` and `champion`, and who was champion before."""
+
+import json
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+
+from neurosweep.errors import UserError
+from neurosweep.tracking.store import connect
+
+_HISTORY = 100
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    tags: Mapping[str, str]
+    source: str
+
+    @property
+    def refusal(self) -> str | None:
+        """Why this version may not serve as champion, if it may not."""
+        if self.tags.get("leaky") == "True":
+            return "it was trained under the leaky protocol"
+        if self.tags.get("gate") == "pass" or "forced" in self.tags:
+            return None
+        return f"the gate's verdict on it is {self.tags.get('gate', 'missing')}"
+
+
+class Registry:
+    def __init__(self, root: Path, name: str) -> None:
+        self.client, self.root, self.name = connect(root), root, name
+
+    def find(self, model: str | int) -> Version | None:
+        """The version with this alias or number."""
+        if str(model).isdecimal():
+            found = self._missing_as_none(self.client.get_model_version, self.name, str(model))
+            return _version(found) if found else None
+        registered = self._registered()
+        return self.find(registered.aliases[model]) if registered and model in registered.aliases else None
+
+    def resolve(self, model: str | int) -> Version:
+        if version := self.find(model):
+            return version
+        if not (versions := self.versions()):
+            raise UserError(f"No model named {self.name!r} is registered yet. `neurosweep run` registers one.")
+        known = [*self._registered().aliases, *(str(version.number) for version in versions)]
+        hint = " No model has passed the gate; see `neurosweep promote`." if model == "champion" else ""
+        raise UserError(f"{self.name!r} has no version or alias {model!r}. It has: {', '.join(known)}.{hint}")
+
+    def versions(self) -> list[Version]:
+        found = self.client.search_model_versions(f"name = '{self.name}'")
+        return sorted(map(_version, found), key=lambda version: version.number)
+
+    def folder(self, version: Version) -> Path:
+        """The version's bundle, fetched once."""
+        from mlflow.artifacts import download_artifacts
+
+        if not version.tags.get("bundle", "").isalnum():
+            raise UserError(f"Version {version.number} of {self.name!r} is not a neurosweep bundle.")
+        folder = self.root / ".neurosweep" / "bundles" / version.tags["bundle"]
+        if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            location = self.client.get_logged_model(version.source.removeprefix("models:/")).artifact_location
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                uri = f"{location}/artifacts/bundle"
+                fetched = download_artifacts(uri, dst_path=scratch, tracking_uri=self.client.tracking_uri)
+                if not folder.exists():
+                    Path(fetched).rename(folder)
+        return folder
+
+    def register(self, bundle: Path, run_id: str, tags: Mapping[str, Any]) -> Version:
+        """The version that holds this bundle, made if there is none. `tags["bundle"]` is its digest."""
+        from neurosweep.tracking.packaging import save_model
+
+        for version in self.versions():
+            if version.tags.get("bundle") == tags["bundle"]:
+                return version
+        if not self._registered():
+            self.client.create_registered_model(self.name)
+        experiment = self.client.get_run(run_id).info.experiment_id
+        logged = self.client.create_logged_model(experiment, "model", run_id)
+        with tempfile.TemporaryDirectory() as scratch:
+            save_model(bundle, Path(scratch, "model"), logged.model_id)
+            self.client.log_model_artifacts(logged.model_id, str(Path(scratch, "model")))
+        self.client.finalize_logged_model(logged.model_id, "READY")
+        text = {name: str(value) for name, value in tags.items()}
+        made = self.client.create_model_version(self.name, logged.model_uri, run_id, text, model_id=logged.model_id)
+        return _version(made)
+
+    def tag(self, version: Version, **tags: str) -> None:
+        for name, value in tags.items():
+            self.client.set_model_version_tag(self.name, str(version.number), name, value)
+
+    def challenge(self, version: Version, *, once: bool = False) -> None:
+        """Make a version the challenger. With `once`, a repeated call does not undo what a user chose since."""
+        if once and self._registered().tags.get("winner") == str(version.number):
+            return
+        self.client.set_registered_model_alias(self.name, "challenger", str(version.number))
+        if once:
+            self.client.set_registered_model_tag(self.name, "winner", str(version.number))
+
+    def champions(self) -> list[int]:
+        """The admitted champions, oldest first. This also records a move of the alias made in the MLflow UI."""
+        registered = self._registered()
+        history: list[int] = json.loads(registered.tags.get("champions", "[]")) if registered else []
+        current = self.find("champion")
+        if current and not current.refusal and history[-1:] != [current.number]:
+            history = [*history, current.number][-_HISTORY:]
+            self.client.set_registered_model_tag(self.name, "champions", json.dumps(history))
+        return history
+
+    def crown(self, version: Version) -> None:
+        self.champions()
+        self.client.set_registered_model_alias(self.name, "champion", str(version.number))
+        self.champions()
+
+    def rollback(self) -> Version:
+        history, current = self.champions(), self.find("champion")
+        earlier = history[:-1] if current and history[-1:] == [current.number] else history
+        earlier = [number for number in earlier if self.find(number)]
+        if not earlier:
+            raise UserError(f"{self.name!r} has no earlier champion to go back to.")
+        self.client.set_registered_model_alias(self.name, "champion", str(earlier[-1]))
+        self.client.set_registered_model_tag(self.name, "champions", json.dumps(earlier))
+        return self.resolve(earlier[-1])
+
+    def _registered(self) -> Any:
+        return self._missing_as_none(self.client.get_registered_model, self.name)
+
+    @staticmethod
+    def _missing_as_none(fetch: Any, *arguments: str) -> Any:
+        try:
+            return fetch(*arguments)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
+
+def _version(stored: Any) -> Version:
+    return Version(int(stored.version), stored.tags, stored.source)

@@ -1,0 +1,30 @@
+"""What the engine needs to train one cell. It can be made without torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neurosweep.evaluation.predictions import Predictions
+from neurosweep.models.config import ModelConfig
+from neurosweep.training.config import AugmentConfig, TrainConfig
+
+
+@dataclass(frozen=True)
+class Job:
+    model: ModelConfig
+    train: TrainConfig
+    augment: AugmentConfig
+    plan: pd.DataFrame
+    """Rows with a role, and the `scan` and `subject` of each. Test rows, if there are any, are scored too."""
+    classes: int
+    metric: str
+    seed: int
+    budget: int
+    folder: Path
+
+
+def predictions(logits: np.ndarray, rows: pd.DataFrame) -> Predictions:
+    """Join logits to the plan rows that they were computed on."""
+    return Predictions(logits, rows["label"].to_numpy(), rows["scan"].to_numpy(str), rows["subject"].to_numpy(str))
