@@ -18,8 +18,8 @@ def simulate(rng, shape=(4, 4, 2), seeds=1, folds=5, subjects=160, metric="auc",
     """A sweep on two classes whose expected metric is 0.72 plus `true(values)`.
 
     A subject's score has a part common to all models, a part for each axis value and a part for each training. Luck
-    moves the metric of a whole training, one per fold and seed. Faults: `missing` is the share of combinations that fail, and
-    `erratic` multiplies the luck of the first value of the first axis.
+    moves the metric of a whole training, one per fold and seed. Faults: `missing` is the share of combinations
+    that fail, and `erratic` multiplies the luck of the first value of the first axis.
     """
     ids = np.arange(subjects)
     labels = (ids // folds % 5 < 2).astype(int)

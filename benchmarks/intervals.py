@@ -50,7 +50,7 @@ def calibration(rng, repeats):
     mix = np.array([10, 7, 3])
 
     def distorted(counts, gap, sharpness):
-        p = simulate(rng, counts, gap)[0] if gap else simulate(rng, counts, 1)[0]
+        p = simulate(rng, counts, gap)[0]
         logits = sharpness * (p.logits if gap else rng.normal(size=p.logits.shape))
         return Predictions(logits, p.labels, p.scans, p.subjects)
 

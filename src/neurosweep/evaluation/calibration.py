@@ -40,7 +40,9 @@ def fit(p: Predictions, prevalence: Sequence[float], trained_prior: Sequence[flo
     from scipy.optimize import minimize
 
     classes = p.logits.shape[1]
-    assumed, log_prior = _shares(prevalence, classes), np.log(_shares(trained_prior, classes))
+    assumed, prior = _shares(prevalence, classes), _shares(trained_prior, classes)
+    # Dividing by the prior of a class that was never trained on would make it win everywhere.
+    log_prior = np.log(np.where(np.asarray(trained_prior) > 0, prior, 1))
     present, labels = np.unique(p.labels, return_inverse=True)
     slope, shifts = 1.0, np.zeros(classes)
     if p.usable and len(present) > 1:

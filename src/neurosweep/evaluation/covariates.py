@@ -28,11 +28,11 @@ def baseline(train: pd.DataFrame, rows: pd.DataFrame, classes: Sequence[str]) ->
         return None
     weights = 1 / train.groupby(["label", "subject"])["label"].transform("size")
     weights *= weights.sum() / train["label"].nunique() / weights.groupby(train["label"].to_numpy()).transform("sum")
-    known, asked = _parsed(train), _parsed(rows)
+    known = _parsed(train.drop_duplicates(["subject", *names]))
     model = LogisticRegression(max_iter=1000)
-    model.fit(_features(known, known, names), train["label"].map(index), sample_weight=weights)
+    model.fit(_features(_parsed(train), known, names), train["label"].map(index), sample_weight=weights)
     logits = np.full((len(rows), len(classes)), -np.inf)
-    logits[:, model.classes_] = model.predict_log_proba(_features(asked, known, names))
+    logits[:, model.classes_] = model.predict_log_proba(_features(_parsed(rows), known, names))
     return Predictions(
         logits, *(column.to_numpy() for column in (rows["label"].map(index), rows["scan"], rows["subject"]))
     )

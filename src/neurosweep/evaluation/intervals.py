@@ -32,8 +32,10 @@ def with_classes(p: Predictions) -> tuple[dict[str, Interval], list[dict[str, In
     exact, worse, better = map(overall, sums)
     whole = {name: _interval(exact[name][0], worse[name], better[name]) for name in METRICS}
     if calibration := whole["calibration_error"]:
-        # Noise only ever adds to a sum of absolute gaps, so the draws overstate the lower end.
-        calibration[0] = max(0.0, min(calibration[0], 2 * float(exact["calibration_error"][0]) - calibration[1]))
+        # Noise inflates a sum of absolute gaps, and so every draw. The lower end comes from the triangle inequality.
+        observed, *drawn = (each.overconfidence / each.rows[:, None] for each in sums)
+        reach = np.quantile(np.abs(drawn - observed).sum(axis=-1), 0.975)
+        calibration[0] = max(0.0, float(exact["calibration_error"][0] - reach))
     exact, worse, better = map(by_class, sums)
     return whole, [
         {name: _interval(exact[name][0, k], worse[name][:, k], better[name][:, k]) for name in exact}
