@@ -9,6 +9,13 @@ from neurosweep.imaging.sequences import NAMES
 from neurosweep.settings import Section
 
 
+def known_sequence(name: str | None) -> str | None:
+    known = {known.upper(): known for known in NAMES}
+    if name is not None and name.upper() not in known:
+        raise UserError(f"unknown sequence {name!r}. {closest(name, NAMES)} Choose from {', '.join(NAMES)}.")
+    return name and known[name.upper()]
+
+
 class Source(Section):
     path: str = Field(description="A folder of scans")
     labels: str | None = Field(None, description="Its label table")
@@ -34,13 +41,7 @@ class DataConfig(Section):
         {}, description="Keep scans by table column, as {sex: [F], age: {min: 60, max: 75}}"
     )
 
-    @field_validator("sequence")
-    @classmethod
-    def _known_sequence(cls, name: str | None) -> str | None:
-        known = {known.upper(): known for known in NAMES}
-        if name is not None and name.upper() not in known:
-            raise UserError(f"unknown sequence {name!r}. {closest(name, NAMES)} Choose from {', '.join(NAMES)}.")
-        return name and known[name.upper()]
+    _check_sequence = field_validator("sequence")(known_sequence)
 
     @field_validator("select", mode="before")
     @classmethod

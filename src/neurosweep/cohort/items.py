@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neurosweep.cohort.names import parse_name
+from neurosweep.cohort.names import augmented, parse_name
 from neurosweep.files import digest
 from neurosweep.imaging.archives import list_files
 from neurosweep.imaging.read import format_of
@@ -39,6 +39,7 @@ class Item:
     date: str = ""
     label: str = ""
     shipped: str = ""
+    augmented: bool = False
     source: int = 0
     digest: str = ""
     scan: str = ""
@@ -76,7 +77,8 @@ def discover(path: Path) -> tuple[list[Item], list[Path]]:
             continue
         items.append(item)
     items += _series(dicom, folder) if dicom else []
-    for item in items:
+    for item, copied in zip(items, augmented([item.path for item in items]), strict=True):
+        item.augmented = copied
         # A known id in the path outranks the header's, which de-identification may have replaced.
         for key, value in parse_name(item.path).items():
             setattr(item, key, value)

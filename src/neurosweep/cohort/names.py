@@ -1,5 +1,6 @@
 """What paths say: subjects, visits, classes and a shipped split."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
 
@@ -20,7 +21,7 @@ _DATE = _token(r"(\d{4}-\d\d-\d\d)")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ("val", "valid", "validation", "dev"), "validation"
 )
-_AUGMENTED = _token(r"(?:augment|aug(?![a-z]))")
+_AUGMENTED = _token(r"(?:augment|aug(?![a-z]|[ _-](?:19|20)\d\d(?!\d))(?<!\d\d-aug))")
 _PACKAGING = re.compile(r"(augmented|original)(\w*dataset\w*)?|disc\d+|oas\d\w*part\d|derivatives|sourcedata|rawdata")
 _DIAGNOSIS = re.compile(r"dement|impair|(?<![a-z])(ad|cn|nc|hc|[elps]?mci|smc|controls?|normal|healthy)(?![a-z])", re.I)
 
@@ -64,8 +65,11 @@ def split_of(name: str) -> str:
     return _SPLITS.get(re.sub(r"(set|data|images)$", "", fold(name)), "")
 
 
-def is_augmented(path: str) -> bool:
-    return bool(_AUGMENTED.search(path))
+def augmented(paths: Sequence[str]) -> list[bool]:
+    """Which paths say that they are augmented copies. A wrapper's name counts only if nothing below it tells."""
+    start = os.path.commonprefix(list(paths)).rfind("/") + 1
+    below = [bool(_AUGMENTED.search(path, start)) for path in paths]
+    return below if any(below) else [bool(_AUGMENTED.search(path)) for path in paths]
 
 
 def class_folders(paths: Sequence[str], known: Collection[str] = ()) -> list[tuple[str, list[str]]]:

@@ -30,7 +30,7 @@ def drop_side_pictures(items: list[Item]) -> None:
     """Augmented copies that lie beside their originals, and previews that lie beside a subject's volumes."""
     pictures = [item for item in kept(items) if not item.is_volume]
     with_volume = {item.subject for item in items if item.is_volume} - {""}
-    copies = [item for item in pictures if names.is_augmented(item.path)]
+    copies = [item for item in pictures if item.augmented]
     for item in copies if len(copies) < len(pictures) else []:
         item.left_out = "augmented copy: it would leak its original into another split"
     for item in pictures:
