@@ -54,9 +54,8 @@ def init(
     from neurosweep.pipeline.study import Study
 
     Study.init(root / folder, data, labels, recipe, set or (), diagnoses=diagnoses, in_place=in_place, git=git)
-    print(
-        f"The settings are in {root / folder / 'params.yaml'}. Next: neurosweep run -C {shlex.quote(str(root / folder))}"
-    )
+    place = shlex.quote(str(root / folder))
+    print(f"The settings are in {place}/params.yaml. Next: neurosweep run -C {place}")
 
 
 def add(path: Path, labels: Labels = None, root: Root = HERE) -> None:

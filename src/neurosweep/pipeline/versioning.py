@@ -32,9 +32,9 @@ def start(root: Path, *, git: bool) -> None:
     with (root / ".gitignore").open("a") as ignored:
         ignored.write(f"\n{_IGNORED}")
     if not (root / ".dvc").exists():
-        with _quietly(root), Repo.init(str(root), no_scm=not git, subdir=git and not (root / ".git").exists()) as repo:
-            with repo.config.edit() as config:
-                config["core"] |= {"analytics": False, "check_update": False}
+        subdir = git and not (root / ".git").exists()
+        with _quietly(root), Repo.init(str(root), no_scm=not git, subdir=subdir) as repo, repo.config.edit() as config:
+            config["core"] |= {"analytics": False, "check_update": False}
 
 
 def track(root: Path, paths: Sequence[str]) -> None:

@@ -67,7 +67,7 @@ def axes(sections: Mapping[str, Mapping[str, Any]]) -> dict[str, list[Any]]:
 
 
 def expand(sections: Mapping[str, Mapping[str, Any]]) -> list[Combination]:
-    """The distinct combinations. One that an axis cannot affect appears once, and an axis that affects none is refused."""
+    """The distinct combinations. One that an axis cannot affect appears once; an axis that affects none is refused."""
     varied = axes(sections)
     flat = {f"{section}.{key}": value for section in SECTIONS for key, value in sections[section].items()}
     found: dict[str, Combination] = {}

@@ -31,7 +31,8 @@ def beats_chance(scans: Predictions) -> Finding:
     claim = {"pass": "is above chance", "inconclusive": "cannot be told from chance", "fail": "is not above chance"}
     return Finding(
         outcome,
-        f"AUC {auc:.3f} ({interval[0]:.3f} to {interval[1]:.3f}) on {people} test people {claim[outcome]} (p = {p:.3g}).",
+        f"AUC {auc:.3f} ({interval[0]:.3f} to {interval[1]:.3f}) on {people} test people "
+        f"{claim[outcome]} (p = {p:.3g}).",
         {"auc": auc, "interval": interval, "p": p, "subjects": people},
     )
 

@@ -4,6 +4,7 @@ import importlib.metadata
 import os
 import shutil
 import tempfile
+import warnings
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -21,7 +22,8 @@ _REQUIREMENTS = (
 
 def save_model(bundle: Path, out: Path, model_id: str) -> None:
     os.environ.update(MLFLOW_UV_AUTO_DETECT="false", MLFLOW_LOG_UV_FILES="false")
-    with tempfile.TemporaryDirectory() as scratch:
+    # MLflow asks for an example input, which would put an image into the model.
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore", category=UserWarning):
         # MLflow writes source paths into the model, and a study's path can name people.
         named = shutil.copytree(bundle, Path(scratch, "bundle"))
         script = shutil.copy(_PACKAGE / "tracking" / "pyfunc.py", scratch)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
@@ -15,7 +16,7 @@ class BundleModel(PythonModel):
     def load_context(self, context: Any) -> None:
         self.bundle = Bundle(Path(context.artifacts["bundle"]))
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> Any:
         answers = [self.bundle.predict(image) for image in model_input["image"]]
         return [{"label": answer.label, "probabilities": answer.probabilities} for answer in answers]
 
