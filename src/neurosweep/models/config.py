@@ -38,6 +38,13 @@ LIBRARIES = ("timm/", "torchvision/")
 _UNREAD = {"convmixer": {"pooling"}, "pixels": {"pooling", "width", "channels"}}
 
 
+def check_architecture(name: str) -> str:
+    try:
+        return name if name.startswith(LIBRARIES) else ARCHITECTURES.check(name)
+    except UserError as error:
+        raise UserError(f"{error} Library models are timm/NAME and torchvision/NAME.") from None
+
+
 class ModelConfig(Section):
     architecture: str = Field(
         "sepconv", description=f"{', '.join(ARCHITECTURES.entries)}, timm/NAME, torchvision/NAME or module:callable"
@@ -53,11 +60,7 @@ class ModelConfig(Section):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        if not self.from_library:
-            try:
-                ARCHITECTURES.check(self.architecture)
-            except UserError as error:
-                raise UserError(f"{error} Library models are timm/NAME and torchvision/NAME.") from None
+        check_architecture(self.architecture)
         for catalog, name in ((INITIALIZERS, self.initializer), (POOLINGS, self.pooling)):
             if name is not None:
                 catalog.check(name)

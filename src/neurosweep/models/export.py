@@ -45,6 +45,7 @@ def export_onnx(network: Network, size: tuple[int, int], path: Path) -> None:
             )
         except RuntimeError as error:
             raise UserError(f"This network cannot be exported to ONNX: {str(error).splitlines()[0]}") from error
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         session = onnxruntime.InferenceSession(str(scratch), options, providers=["CPUExecutionProvider"])

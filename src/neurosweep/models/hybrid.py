@@ -40,7 +40,11 @@ class Hybrid(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        return torch.cat([self.lenet(images), self.alexnet(images)], 1)
+        return torch.cat([tower(images) for tower in self.towers], 1)
+
+    @property
+    def towers(self) -> list[nn.Module]:
+        return [self.lenet, self.alexnet]
 
     def blocks(self) -> list[list[nn.Module]]:
         (first, second, dense), alexnet = self.lenet, self.alexnet

@@ -38,13 +38,18 @@ def _timm(name: str, config: ModelConfig, size: tuple[int, int]) -> tuple[nn.Mod
 
     if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained()):
         raise _unknown("timm", name, timm.list_pretrained() if "." in name else timm.list_models())
-    published = timm.get_pretrained_cfg(name)
-    options: dict[str, Any] = {"img_size": size} if published and published.fixed_input_size else {}
+    published = timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    options: dict[str, Any] = {"img_size": size} if published.fixed_input_size else {}
     if config.weights:
-        options["pretrained_cfg_overlay"] = {"state_dict": read_weights(Path(config.weights)), "custom_load": False}
+        state = read_weights(Path(config.weights))
+        heads = [published.classifier] if isinstance(published.classifier, str) else published.classifier or []
+        classes = next((len(state[f"{head}.weight"]) for head in heads if f"{head}.weight" in state), 0)
+        options["pretrained_cfg_overlay"] = {"file": config.weights, "num_classes": classes, "custom_load": False}
     trained = config.pretrained or bool(config.weights)
     try:
-        model = timm.create_model(name, pretrained=trained, num_classes=0, **options)
+        # Asked for other classes than the weights have, timm would leave any missing tensor random without a word.
+        model = timm.create_model(name, pretrained=trained, **options)
+        model.reset_classifier(0)
     except Exception as error:  # The hub's client, its HTTP library and each model's loader all raise their own.
         if trained:
             raise _no_weights(config, error) from error
