@@ -62,14 +62,14 @@ def test_too_few_subjects_fail(sound):
 
 def test_extreme_imbalance_fails_unless_the_class_is_apart():
     found = failures(study({"CN": 700, "AD": 3}))["no extreme imbalance before resampling"]
-    assert found.startswith("critical: CN outnumbers AD by 1,400 to 6 images (233.3 to 1)")
+    assert found.startswith("critical: CN outnumbers AD by 1,400 to 6 images (233 to 1)")
     assert "no extreme imbalance before resampling" not in failures(study({"CN": 700, "MCI": 200, "AD": 1}))
 
 
 @pytest.mark.parametrize(
     ("left", "name", "message"),
     [
-        (8, "class balance after resampling", "warning: augment, fold 1: 32 images of CN to 8 of AD (4.0 to 1)"),
+        (8, "class balance after resampling", "warning: augment, fold 1: 32 images of CN to 8 of AD (4 to 1)"),
         (1, "no extreme imbalance after resampling", "critical: augment, fold 1: 32 images of CN to 1 of AD"),
         (0, "no class erased", "critical: augment leaves none of the 8 training images of AD in fold 1"),
     ],
@@ -102,3 +102,8 @@ def test_under_the_paper_protocol_leaks_are_warnings():
     found = failures(study({"CN": 10, "AD": 2}, each=20, protocol="paper"))
     assert set(found) == {"enough subjects per class", "no subject in two splits", "no image in two splits"}
     assert all(message.startswith("warning") for message in found.values())
+
+
+def test_under_the_paper_protocol_a_lone_image_trains_in_every_fold():
+    found = failures(study({"CN": 4, "MCI": 4, "AD": 1}, "none", each=1, protocol="paper", folds=3))
+    assert set(found) == {"enough subjects per class"}

@@ -67,7 +67,7 @@ def _balance(part: Part, config: BalanceConfig) -> pd.DataFrame:
     if not isinstance(plan, pd.DataFrame) or not {"first", "second", "weight", "label"} <= set(plan):
         raise UserError(f"The balancer {config.method} must return a DataFrame with first, second, weight and label.")
     if plan.empty:
-        raise UserError(f"{config.name} leaves none of the {len(part.rows):,} images. Choose another balance.method.")
+        raise UserError(f"{config.name} leaves none of the {len(part.rows):,} images. Use balance.method=smote.")
     plan = plan.reset_index(drop=True)
     plan["cost"] = plan.get("cost", 1.0)
     rules = {

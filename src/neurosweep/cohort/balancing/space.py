@@ -49,7 +49,7 @@ class Space:
     @cached_property
     def points(self) -> np.ndarray:
         """A fixed random projection of the images, which keeps distances approximately."""
-        axes = np.random.default_rng(0).choice(np.float32([-1, 1]), (self.pixels.shape[1], DIMENSIONS))
+        axes = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (self.pixels.shape[1], DIMENSIONS))
         starts = progress(range(0, len(self.rows), _BLOCK), "Projecting images")
         points = np.concatenate([self.pixels[self.rows[start : start + _BLOCK]] @ axes for start in starts])
         return points - points.mean(0)
@@ -57,17 +57,17 @@ class Space:
     def distances(self, queries: sparse.csr_array, blends: sparse.csr_array) -> Iterator[np.ndarray]:
         """For blocks of queries, values (block, blends) that order each query's blends as their distances do."""
         queries, blends = queries[:, self.rows], blends[:, self.rows]
-        starts = progress(range(0, queries.shape[0], _BLOCK), "Finding neighbours")
+        starts = range(0, queries.shape[0], _BLOCK)
         if self.projected:
             points = (blends @ self.points).astype(np.float32)
             # With |b|²/2 as one more coordinate, a single product gives |b|²/2 - q·b.
             points = np.column_stack([-points, np.square(points).sum(1) / 2])
             asking = np.column_stack([queries @ self.points, np.ones(queries.shape[0])]).astype(np.float32)
-            for start in starts:
+            for start in progress(starts, "Finding neighbours"):
                 yield asking[start : start + _BLOCK] @ points.T
         else:
             blocks = (blends[start : start + _BLOCK] for start in range(0, blends.shape[0], _BLOCK))
             half_norms = np.concatenate([block.multiply(block @ self.gram).sum(1) for block in blocks]) / 2
-            for start in starts:
+            for start in progress(starts, "Finding neighbours"):
                 inner = blends @ (queries[start : start + _BLOCK] @ self.gram).T
                 yield np.subtract(half_norms, inner.T, order="C")

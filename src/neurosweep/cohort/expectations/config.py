@@ -1,4 +1,4 @@
-"""The `validate` section of `params.yaml`."""
+"""The `checks` section of `params.yaml`."""
 
 from pydantic import Field
 

@@ -18,6 +18,7 @@ from neurosweep.cohort.expectations.config import ValidateConfig
 
 _PLACEHOLDERS = ["", "-", "?", "#n/a", "n/a", "na", "nan", "null", "unknown"]
 _SHOWN = 4
+_REMOVE_NOTHING = "Cleaning is harsh on few slices a person; --set balance.method=smote removes nothing."
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _cohort_checks(classes: pd.DataFrame, config: ValidateConfig, leaky: bool) -
         else gxe.ExpectColumnValuesToNotBeInSet(column="spelling", value_set=_PLACEHOLDERS),
         f"The labels are {', '.join(classes['label'])}.",
         "{label!r} ({images:,} images) is not a known label",
-        "Correct it, leave it out with data.drop, or list the classes in validate.labels.",
+        "Correct it, leave it out with data.drop, or list the classes in checks.labels.",
     )
     measured = classes[classes["measured"]]
     yield Check(
@@ -91,7 +92,7 @@ def _cohort_checks(classes: pd.DataFrame, config: ValidateConfig, leaky: bool) -
         _between("people", low=config.min_subjects),
         f"Every measured class has at least {config.min_subjects} subjects.",
         f"{{label}} has {{people}} of the {config.min_subjects} subjects needed",
-        "Add people, use data.merge or data.drop, or lower validate.min_subjects.",
+        "Add people, use data.merge or data.drop, or lower checks.min_subjects.",
     )
     yield Check(
         "every class measured",
@@ -114,8 +115,8 @@ def _cohort_checks(classes: pd.DataFrame, config: ValidateConfig, leaky: bool) -
             _ratios(counts, ["unit"]),
             _between("ratio", high=limit),
             f"No class outnumbers another by more than {limit:g} to 1, in images or in people.",
-            "{largest} outnumbers {label} by {most:,} to {count:,} {unit} ({ratio:.1f} to 1)",
-            f"The limit is {limit:g} (validate.{key}); data.merge joins classes.",
+            "{largest} outnumbers {label} by {most:,} to {count:,} {unit} ({ratio:.3g} to 1)",
+            f"The limit is {limit:g} (checks.{key}); data.merge joins classes.",
         )
 
 
@@ -150,7 +151,7 @@ def _plan_checks(
         _between("count", low=np.finfo(float).tiny),
         "Balancing leaves every class in every training part.",
         "{plan} leaves none of the {before:,} training images of {label} in fold {fold}",
-        "Lower balance.enn_k, or choose a balance.method that removes nothing, such as class_weights.",
+        _REMOVE_NOTHING,
     )
     balanced = _ratios(counts[(counts["count"] > 0) & (counts["plan"] != "none")], ["plan", "fold"])
     for name, key in [("class balance", "warn_imbalance_after"), ("no extreme imbalance", "max_imbalance_after")]:
@@ -161,8 +162,8 @@ def _plan_checks(
             balanced,
             _between("ratio", high=limit),
             f"After balancing, no class outweighs another by more than {limit:g} to 1.",
-            "{plan}, fold {fold}: {most:,.0f} images of {largest} to {count:,.0f} of {label} ({ratio:.1f} to 1)",
-            f"The limit is {limit:g} (validate.{key}). Lower balance.enn_k, or choose another balance.method.",
+            "{plan}, fold {fold}: {most:,.0f} images of {largest} to {count:,.0f} of {label} ({ratio:.3g} to 1)",
+            f"The limit is {limit:g} (checks.{key}). {_REMOVE_NOTHING}",
         )
 
 

@@ -28,7 +28,7 @@ def deal(member: np.ndarray, places: np.ndarray, config: SplitConfig) -> np.ndar
             wanted = max(wanted, int(0 not in places[in_class]))
             spare = len(rest) - (TRAIN not in places[in_class])
             places[rest] = np.where(np.arange(len(rest)) < min(wanted, spare), 0, TRAIN)
-        else:
+        elif (places[in_class] != TEST).sum() > 1:  # A class's only person has to train in every fold.
             _deal_folds(places, rest, in_class, config.folds)
     return np.where(places <= NOT_TEST, TRAIN, places)
 

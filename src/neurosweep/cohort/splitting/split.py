@@ -135,7 +135,7 @@ def _try_shipped(
     elif not {"train", "test"} <= set(part):
         why = "it lacks a train or a test part"
     elif config.test_part:
-        why = f"split.test_part is {config.test_part}"
+        why = f"split.test_part is {config.test_part} (for disjoint parts, set split.keep_shipped to false in part 0)"
     elif clash := int(((wished != FREE) & (earlier != FREE) & ((wished == TEST) != (earlier == TEST))).sum()):
         why = f"earlier runs put {_count(clash)} on its other side"
     else:
