@@ -1,6 +1,6 @@
 """What paths say: subjects, visits, classes and a shipped split."""
 
-import os
+import posixpath
 import re
 from collections.abc import Collection, Sequence
 
@@ -67,7 +67,7 @@ def split_of(name: str) -> str:
 
 def augmented(paths: Sequence[str]) -> list[bool]:
     """Which paths say that they are augmented copies. A wrapper's name counts only if nothing below it tells."""
-    start = os.path.commonprefix(list(paths)).rfind("/") + 1
+    start = len(posixpath.commonpath([posixpath.dirname(path) for path in paths] or [""]))
     below = [bool(_AUGMENTED.search(path, start)) for path in paths]
     return below if any(below) else [bool(_AUGMENTED.search(path)) for path in paths]
 
