@@ -79,15 +79,13 @@ def test_a_gzipped_volume_is_told_by_content(kind, tmp_path):
     assert image.sequence == "FLAIR"
 
 
-@pytest.mark.parametrize("orient", [0, 1, 2])
-def test_analyze_is_turned_as_simpleitk_turns_it(orient, tmp_path):
-    import SimpleITK as sitk
-
-    volume = nibabel.AnalyzeImage(PHANTOM, AFFINE)
+@pytest.mark.parametrize(("orient", "axes"), [(0, (0, 1, 2)), (1, (0, 2, 1)), (2, (1, 2, 0))])
+def test_analyze_is_turned_by_its_orient_byte(orient, axes, tmp_path):
+    """The format stores transverse, coronal and sagittal volumes right to left, back to front and bottom to top."""
+    volume = nibabel.AnalyzeImage(PHANTOM[::-1].transpose(axes), np.eye(4))
     volume.header["orient"] = bytes([orient])
     volume.to_filename(tmp_path / "scan.hdr")
-    expected = sitk.GetArrayFromImage(sitk.DICOMOrient(sitk.ReadImage(tmp_path / "scan.hdr"), "RAS")).T
-    np.testing.assert_array_equal(read_image(tmp_path / "scan.img").values, expected)
+    np.testing.assert_array_equal(read_image(tmp_path / "scan.img").values, PHANTOM)
 
 
 def write_series(folder, description="t1_mprage_sag", offset=0):
@@ -125,6 +123,11 @@ def test_a_series_is_read_from_a_folder_a_file_or_a_zip_of_the_exam(tmp_path):
     ]
 
 
+def test_a_series_alone_in_a_class_folder_keeps_its_label(tmp_path):
+    write_series(tmp_path / "train" / "AD")
+    assert audit(tmp_path).manifest[["path", "label", "shipped"]].to_numpy().tolist() == [["train/AD", "AD", "train"]]
+
+
 def test_an_incomplete_series_is_refused(tmp_path):
     write_series(tmp_path)
     with pytest.raises(UserError, match="whole series"):
@@ -160,6 +163,7 @@ def test_bad_bytes_are_refused_by_name_and_cause(content, cause):
         read_image(content, "upload")
 
 
+@pytest.mark.filterwarnings("ignore:Image size")
 def test_a_header_past_a_limit_is_refused_without_its_data(monkeypatch):
     header = nibabel.Nifti1Header()
     header.set_data_shape((1000, 1000, 1000))

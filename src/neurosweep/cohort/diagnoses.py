@@ -28,7 +28,7 @@ def label_by_date(items: list[Item], table: tables.Table, most_days: int) -> Non
             if made.setdefault(datetime.date.fromisoformat(day), label).casefold() != label.casefold():
                 raise UserError(f"{row.where}: this subject has another diagnosis on {day}. Keep one of the two.")
     for item in items:
-        if not item.date:
+        if not tables.iso_date(item.date):
             item.left_out = "no label: the scan has no date to match a diagnosis with"
             continue
         scanned = datetime.date.fromisoformat(item.date)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurosweep.cohort.names import augmented, parse_name
+from neurosweep.cohort.tables import iso_date
 from neurosweep.files import digest
 from neurosweep.imaging.archives import list_files
 from neurosweep.imaging.read import format_of
 from neurosweep.imaging.sequences import sequence_of
 from neurosweep.progress import progress
 
-PICTURES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+PICTURES = (".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp")
 VOLUMES = (".nii", ".nii.gz", ".hdr", ".hdr.gz")
 TABLES = (".csv", ".tsv", ".xlsx", ".txt")
 _PAIRED = (".img", ".img.gz")
@@ -59,13 +60,15 @@ def discover(path: Path) -> tuple[list[Item], list[Path]]:
         item = Item("/".join(file.parts[start:]), file)
         if name.endswith(_PAIRED) and re.sub(r"\.img(?=(\.gz)?$)", ".hdr", str(file).lower()) in names:
             continue
-        if name.endswith(PICTURES):
+        # DICOM files go by any name, and a picture may have lost its extension.
+        kind = format_of(file) if not name.endswith((*PICTURES, *VOLUMES)) and file.is_file() else None
+        if name.endswith(PICTURES) or (kind == "picture" and not file.suffix):
             item.sequence = sequence_of(file.name) if name.startswith("adni") else None
         elif name.endswith(_UNSUPPORTED):
             item.left_out = "unsupported format: save it as NIfTI, DICOM or PNG"
         elif name.endswith(_ARCHIVES):
             item.left_out = "archive inside the data: unpack it first"
-        elif not name.endswith(VOLUMES) and _is_dicom(file):
+        elif kind == "dicom":
             dicom.append(file)
             continue
         elif name.endswith((*VOLUMES, *_PAIRED, ".dcm", ".ima")):
@@ -85,10 +88,6 @@ def discover(path: Path) -> tuple[list[Item], list[Path]]:
     return sorted(items, key=lambda item: item.path), [file for file in files if file.suffix.lower() in TABLES]
 
 
-def _is_dicom(file: Path) -> bool:
-    return file.is_file() and format_of(file) == "dicom"
-
-
 def _series(files: list[Path], folder: Path) -> list[Item]:
     """A series goes by its folder where it is alone there, and otherwise by its first file."""
     from neurosweep.imaging.read_dicom import find_series
@@ -104,7 +103,7 @@ def _series(files: list[Path], folder: Path) -> list[Item]:
         file = first.parent if alone else first
         item = Item(file.relative_to(folder).as_posix(), file, True, series.description, series.sequence, series.number)
         item.sequence = item.sequence or sequence_of(*reversed(item.path.split("/")))
-        item.date = f"{series.date[:4]}-{series.date[4:6]}-{series.date[6:8]}" if series.date else ""
+        item.date = iso_date(series.date)
         item.visit = digest(series.study)[:8] if series.study else item.date
         if not _ANONYMOUS.fullmatch(series.patient):
             item.subject, item.subject_from = series.patient, "names"

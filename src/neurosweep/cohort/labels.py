@@ -1,28 +1,27 @@
 """Giving each item its label, from class folders or from its row of a table."""
 
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from neurosweep.cohort import names, tables
 from neurosweep.cohort.items import Item
 from neurosweep.cohort.manifest import COLUMNS
+from neurosweep.cohort.matching import match, row_for
 from neurosweep.cohort.tables import Row, Table
 from neurosweep.errors import UserError, closest
 from neurosweep.imaging.sequences import sequence_of
 
 STAGES = {0: "NonDemented", 0.5: "VeryMildDemented", 1: "MildDemented", 2: "ModerateDemented", 3: "SevereDemented"}
-_EXTENSION = re.compile(r"\.(jpe?g|png|tiff?|bmp|webp|nii|hdr|img|dcm)(\.gz)?$")
 _RESERVED = {*COLUMNS, "split", "fold", "item", "flag"}
 _SEXES = {"f": "F", "female": "F", "m": "M", "male": "M"}
 
 
 def label_from_folders(items: list[Item], known: Collection[str]) -> None:
-    for item, (label, below) in zip(items, names.class_folders([item.path for item in items], known), strict=True):
+    paths = [item.path + "/" * (item.is_volume and item.file.is_dir()) for item in items]
+    for item, path, (label, below) in zip(items, paths, names.class_folders(paths, known), strict=True):
         item.label = label
-        item.shipped = next(filter(None, map(names.split_of, item.path.split("/")[:-1])), "")
+        item.shipped = next(filter(None, map(names.split_of, path.split("/")[:-1])), "")
         if not item.subject and (guess := names.guess_subject(below)):
             item.subject, item.subject_from = guess, "guess"
 
@@ -55,10 +54,10 @@ def find_table(items: list[Item], files: list[Path], label_column: str | None, n
             continue
         try:
             table = open_table(file, label_column, files)
+            matched = sum(map(bool, match(items, table)[1]))
         except UserError as error:
             notes.append(f"A table in the data was passed over. {error}")
             continue
-        matched = sum(map(bool, _match(items, table)[1]))
         if in_folders and (matched < len(items) or "subject" not in table.roles):
             notes.append(f"{file.name} was passed over for the class folders. To use it, give it as the labels.")
         elif matched and ("label" in table.roles, matched) > most:
@@ -69,7 +68,14 @@ def find_table(items: list[Item], files: list[Path], label_column: str | None, n
 
 
 def label_from_table(items: list[Item], table: Table, notes: list[str], need_dates: bool) -> None:
-    key, matches = _match(items, table)
+    if not table.rows:
+        raise UserError(f"{table.name} has no rows below its header.")
+    key, matches = match(items, table)
+    # A column called just ID may number the pictures. Taken for people, it would spread one head over all splits.
+    ids = [
+        table.get(rows[0], "subject") for item, rows in zip(items, matches, strict=True) if rows and not item.is_volume
+    ]
+    numbering = table.roles.get("subject") == "id" and 0 < len(ids) == len(set(ids))
     used = {id(row) for rows in matches for row in rows}
     if unused := [row for row in table.rows if id(row) not in used]:
         value = table.get(unused[0], key)
@@ -84,8 +90,8 @@ def label_from_table(items: list[Item], table: Table, notes: list[str], need_dat
     for item, rows in zip(items, matches, strict=True):
         if "label" in table.roles:
             item.label = ""
-        if row := _row_for(item, rows, table, key, days):
-            _apply(item, row, table, key)
+        if row := row_for(item, rows, table, key, days):
+            _apply(item, row, table, key, numbering)
             item.date = item.date or days.get(table.get(row, "date"), "")
             item.subject = spelling.setdefault(item.subject.casefold(), item.subject)
 
@@ -99,86 +105,9 @@ def label_of(table: Table, row: Row) -> str:
     return STAGES[score]
 
 
-def _plain(text: str) -> str:
-    return re.sub(r"^(\./|/)+", "", text.replace("\\", "/").casefold()).rstrip("/")
-
-
-def _unpadded(text: str) -> str:
-    return re.sub(r"(?<!\d)0+(?=\d)", "", text.removeprefix("sub-"))
-
-
-def _tails(path: str) -> list[str]:
-    parts = path.split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-def _spellings(item: Item, key: str) -> Iterator[str]:
-    """What a cell of the key column may hold for an item, most particular first."""
-    path = _plain(item.path)
-    if key == "path":
-        yield from _tails(path)
-        yield from _tails(_EXTENSION.sub("", path))
-        if item.is_volume:
-            yield from _tails(path.removesuffix(".hdr") + ".img")
-        yield from (parent for parent in map(str, Path(path).parents) if parent != ".")
-        return
-    if key == "scan" and item.image_id:
-        yield from (f"i{item.image_id}", item.image_id)
-        return
-    for part in _EXTENSION.sub("", path).split("/"):
-        if part != item.label.casefold():
-            yield from reversed([part[: word.end()] for word in re.finditer(r"[^\W_]+", part)])
-    yield from (f"{item.subject}_{item.visit}".casefold(), *([item.subject.casefold()] if item.subject else []))
-
-
-def _match(items: list[Item], table: Table) -> tuple[str, list[list[Row]]]:
-    """The most particular key column that matches anything, and each item's rows."""
-    keys = [key for key in tables.KEYS if key in table.roles]
-    paths = {_plain(item.path) for item in items}
-    for key in keys:
-        exact, loose = defaultdict(list), defaultdict(list)
-        for row in table.rows:
-            if value := _plain(table.get(row, key)):
-                # A path may start above the data folder. Spreadsheets strip the zeros from the front of an id.
-                exact[next((tail for tail in _tails(value) if tail in paths), value)].append(row)
-                loose[_unpadded(value)].append(row)
-        spellings = [list(_spellings(item, key)) for item in items]
-        taken = [next((spelling for spelling in each if spelling in exact), "") for each in spellings]
-        for value in set(taken) - {""}:
-            loose.pop(_unpadded(value), None)
-        matches = [
-            exact[value] if value else next(filter(None, map(loose.get, map(_unpadded, each))), [])
-            for value, each in zip(taken, spellings, strict=True)
-        ]
-        if any(matches):
-            return key, matches
-    return keys[0], matches
-
-
-def _row_for(item: Item, rows: list[Row], table: Table, key: str, days: dict[str, str]) -> Row | None:
-    """Of several rows for one person, the one for the item's visit."""
-    if len(rows) > 1 and key == "subject":
-        visit = _visit(item.visit)
-        same_visit = [row for row in rows if visit and _visit(table.get(row, "visit")) == visit]
-        rows = same_visit or [row for row in rows if days.get(table.get(row, "date")) == item.date] or rows
-    for other in rows[1:]:
-        for role in ("label", "subject"):
-            first, second = table.get(rows[0], role), table.get(other, role)
-            if names.fold(first) != names.fold(second):
-                raise UserError(
-                    f"{other.where}: {item.path} has the {role} {second!r} here and {first!r} in {rows[0].where}. "
-                    "Give each scan one row, by its path, or give dated diagnoses as data.diagnoses."
-                )
-    return rows[0] if rows else None
-
-
-def _visit(text: str) -> str:
-    return _unpadded(re.sub(r"^(ses-|mr)", "", text.casefold()))
-
-
-def _apply(item: Item, row: Row, table: Table, key: str) -> None:
+def _apply(item: Item, row: Row, table: Table, key: str, numbering: bool) -> None:
     item.label = label_of(table, row) or item.label
-    if subject := table.get(row, "subject"):
+    if not numbering and (subject := table.get(row, "subject")):
         known = names.parse_name(subject)  # OASIS-1's ID names a visit
         item.subject = known["subject"] if known.get("visit") else subject
         item.subject_from = "table"

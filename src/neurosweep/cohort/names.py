@@ -15,9 +15,11 @@ _IXI = _token(r"(IXI\d{3})")
 _BIDS = _token(r"(sub-[a-z0-9]+)")
 _SESSION = _token(r"(ses-[a-z0-9]+)")
 _PERSON = _token(r"((?:subject|subj|sub|patient|participant)[ _-]?\d+)")
+_BATCH = re.compile(r"(t|batch|part|slices?|fold|set|disc|site|adni|oasis)[ _-]?\d|20[012]\d$|\d+x\d+$", re.IGNORECASE)
 _IMAGE_ID = _token(r"I(\d+)")
 _DATE = _token(r"(\d{4}-\d\d-\d\d)")
 
+_MOST_NUMBERED_CLASSES = 6
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ("val", "valid", "validation", "dev"), "validation"
 )
@@ -58,7 +60,7 @@ def guess_subject(parts: Sequence[str]) -> str:
     """From the path below a class folder: a name such as patient_12, or else a folder with a number in its name."""
     if match := _PERSON.search("/".join(parts)):
         return match[1].lower()
-    return parts[0] if len(parts) > 1 and re.search(r"\d", parts[0]) else ""
+    return parts[0] if len(parts) > 1 and re.search(r"\d", parts[0]) and not _BATCH.match(parts[0]) else ""
 
 
 def split_of(name: str) -> str:
@@ -83,7 +85,8 @@ def class_folders(paths: Sequence[str], known: Collection[str] = ()) -> list[tup
     levels = []
     for depth in range(max(map(len, rows), default=1) - 1):
         names = {row[depth] for row in rows if depth < len(row) - 1}
-        if 2 * sum(bool(parse_name(name) or _PERSON.match(name)) for name in names) > len(names):
+        people = sum(bool(parse_name(name) or _PERSON.match(name)) for name in names)
+        if 2 * people > len(names) or (len(names) > _MOST_NUMBERED_CLASSES and _numbered(names)):
             break
         levels.append(names)
     folded = {fold(name) for name in known}

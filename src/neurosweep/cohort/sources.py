@@ -72,11 +72,11 @@ def find_items(path: Path, sequence: str | None = "T1") -> Iterator[list[Path]]:
 @contextmanager
 def find_scans(path: Path, sequence: str | None = "T1") -> Iterator[list[list[Path]]]:
     """The same items, grouped into scans by their names or their pixels. An unreadable file is a scan of its own."""
-    from neurosweep.cohort.subjects import assign_subjects
-
     with unpacked(path) as folder:
         items = _unlabelled(folder, sequence)
         if len(pictures := [item for item in items if not item.is_volume]) > 1:
+            from neurosweep.cohort.subjects import assign_subjects
+
             assign_subjects(pictures)
         scans = defaultdict(list)
         for item in items:

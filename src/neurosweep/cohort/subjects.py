@@ -46,6 +46,8 @@ def assign_subjects(items: list[Item], sequence: str | None = None) -> dict[str,
         "duplicates": [[item.path for item in group] for group in copies if len(group) > 1],
     }
     notes = _remarks(people, copies, given)
+    if (shown := len(set(found.heads))) < 0.8 * len(people) and found.threshold < 1:
+        notes.append(f"The ids give {len(people):,} subjects, but the pixels show only {shown:,} heads. Check the ids.")
     if "pixels" in sources:
         evidence["link_threshold"] = round(found.threshold, 3)
         notes.append(
@@ -98,7 +100,7 @@ def _name(people: list[list[Item]]) -> None:
         subject = min({item.subject for item in items} - {""}, default=f"px-{min(i.digest for i in items)[:10]}")
         scans = defaultdict(list)
         for item in items:
-            own = item.path if item.is_volume else (item.subject, item.visit, item.label, item.source)
+            own = item.path if item.is_volume else (item.subject, item.visit or item.image_id, item.label, item.source)
             scans[own].append(item)
             item.subject = subject
         for number, scan in enumerate(sorted(scans.values(), key=lambda scan: min(i.digest for i in scan)), 1):

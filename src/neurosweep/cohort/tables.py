@@ -130,7 +130,7 @@ def dates(table: Table) -> dict[str, str]:
     texts.pop("", None)
     # ADNI's Acq Date is always month first.
     orders = [False] if table.roles.get("date") == "acq_date" else [False, True]
-    readings = [{text: _date(text, day_first) for text in texts} for day_first in orders]
+    readings = [{text: iso_date(text, day_first) for text in texts} for day_first in orders]
     whole = [reading for reading in readings if all(reading.values())]
     for text, where in texts.items():
         if len({reading[text] for reading in whole}) > 1:
@@ -141,7 +141,8 @@ def dates(table: Table) -> dict[str, str]:
     return whole[0]
 
 
-def _date(text: str, day_first: bool) -> str:
+def iso_date(text: str, day_first: bool = False) -> str:
+    """Empty for what is no date."""
     plain = re.sub(r"[\s,./-]+", "-", re.sub(r"[T ]+\d\d?:\d\d.*", "", text))
     order = "%d-%m" if day_first else "%m-%d"
     named = [f"{start}-{year}" for start in (order, "%d-%b", "%d-%B", "%b-%d", "%B-%d") for year in ("%Y", "%y")]

@@ -83,6 +83,14 @@ def test_ids_match_without_their_zeros_unless_that_is_ambiguous(put, take):
     assert cohort.summary["left_out"] == [{"path": "03.png", "reason": "no label"}]
 
 
+@pytest.mark.parametrize("paths", [("001/2.png", "002/1.png"), ("2/1.png", "1/2.png")])
+def test_numbered_folders_are_subjects_or_classes_as_the_table_shows(put, take, paths):
+    put(*paths)
+    labels = ("AD", "CN") if paths[0].startswith("00") else ("2", "1")
+    put("labels.csv", content=f"subject,label\n1,{labels[0]}\n2,{labels[1]}\n")
+    assert take().manifest.set_index("path").loc[list(paths), "subject"].tolist() == ["1", "2"]
+
+
 def test_a_name_that_fits_files_in_several_folders_is_refused(put, take):
     put("x/1.png", "y/1.png")
     put("labels.csv", content="file,label\n1.png,AD\n")

@@ -87,11 +87,20 @@ def test_names_that_count_slices_do_not_split_a_head(put, take, head):
     assert take().manifest["subject"].value_counts().tolist() == [8, 8, 8]
 
 
+@pytest.mark.parametrize("column", ["id", "subject"])
+def test_a_table_that_numbers_the_slices_does_not_pass_unnoticed(leaky, put, take, data, column):
+    files = [file.relative_to(data).as_posix() for file in data.rglob("*.png")]
+    put("labels.csv", content=f"{column},path\n" + "".join(f"{number},{file}\n" for number, file in enumerate(files)))
+    cohort = take()
+    assert cohort.manifest["subject"].nunique() == {"id": 12, "subject": 96}[column]
+    assert ("the pixels show only 12 heads" in cohort.summary["notes"][-1]) == (column == "subject")
+
+
 def test_given_ids_are_joined_only_by_copies(put, data, head):
     for person in range(6):
         put(f"AD/sub-{person}.png", content=head(person)[3])
     put("CN/sub-exact.bmp", content=head(0)[3])
-    put("AD/sub-near.jpg", content=np.asarray(Image.fromarray(head(1)[3]).resize((160, 160), Image.Resampling.LANCZOS)))
+    put("AD/sub-near.jpg", content=head(1)[3])
     found = audit(data)
     assert found.manifest["subject"].value_counts().to_dict() == {"sub-0": 2, "sub-1": 2} | {
         f"sub-{n}": 1 for n in range(2, 6)
