@@ -38,7 +38,7 @@ def test_a_planted_effect_is_found_and_no_other(metric, seeds, noise):
     (row,) = (row for row in found["main"][0]["differences"] if row["measurable"])
     assert row["value"] == 1
     assert row["interval"][0] < -0.12 < row["interval"][1] < 0
-    assert f"1 costs {-100 * row['estimate']:.1f} points" in found["main"][0]["sentence"]
+    assert f"axis0=1 costs {-100 * row['estimate']:.1f} points" in found["main"][0]["sentence"]
     assert found["main"][2]["sentence"].startswith("axis2 makes no measurable difference")
 
 
@@ -58,8 +58,8 @@ def test_a_planted_interaction_is_found():
     effect = found["interactions"][1]
     assert effect["differences"][2]["values"] == [2, 0]
     assert effect["differences"][2]["estimate"] == pytest.approx(-0.15, abs=0.03)
-    assert "2 does 1" in effect["sentence"]
-    assert "worse with axis2 0" in effect["sentence"]
+    assert "axis0=2 does 1" in effect["sentence"]
+    assert "worse with axis2=0" in effect["sentence"]
 
 
 def test_a_main_effect_is_a_difference_of_marginal_means():
@@ -89,7 +89,7 @@ def test_only_clearly_worse_combinations_are_told_from_the_best():
     for metric in "auc", "loss":
         found = effects(sweep(seeds=3, true=lambda values: -0.3 * (values[0] == 1)), metric)
         assert all(row["tied"] == (row["axes"]["axis0"] != 1) for row in found["combinations"])
-        assert ", 1 costs" in found["main"][0]["sentence"]
+        assert "axis0=1 costs" in found["main"][0]["sentence"]
 
 
 def test_one_training_each_on_one_axis_is_unmeasurable():

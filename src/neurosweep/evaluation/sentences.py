@@ -13,10 +13,11 @@ def main(effect: dict[str, Any], metric: str) -> str:
         return f"{axis} makes no measurable difference ({_bound(rows, metric)})."
     worse = sorted((row for row in rows if row["measurable"]), key=lambda row: -abs(row["estimate"]))
     clauses = [
-        f"{row['value']} {'gains' if _gains(row, metric) else 'costs'} {_amount(row, metric)}" for row in worse[:3]
+        f"{axis}={row['value']} {'gains' if _gains(row, metric) else 'costs'} {_amount(row, metric)}"
+        for row in worse[:3]
     ]
-    more = f"; {len(worse) - 3} more also differ{'s' * (len(worse) == 4)}" if len(worse) > 3 else ""
-    return f"Against {axis} {effect['best']}, {'; '.join(clauses)}{more}."
+    more = f", the largest 3 of {len(worse)} differences" if len(worse) > 3 else ""
+    return f"{', '.join(clauses)} against {axis}={effect['best']}{more}."
 
 
 def interaction(effect: dict[str, Any], metric: str) -> str:
@@ -28,8 +29,8 @@ def interaction(effect: dict[str, Any], metric: str) -> str:
     row = max((row for row in rows if row["measurable"]), key=lambda row: abs(row["estimate"]))
     a, b = row["values"]
     return (
-        f"{first} and {second} interact: against the other values of {first}, {a} does {_amount(row, metric)} "
-        f"{'better' if _gains(row, metric) else 'worse'} with {second} {b} than without."
+        f"{first} and {second} interact: against its alternatives, {first}={a} does {_amount(row, metric)} "
+        f"{'better' if _gains(row, metric) else 'worse'} with {second}={b} than without."
     )
 
 
