@@ -140,7 +140,9 @@ def test_a_wrong_setting_is_explained(settings, message):
 def own_models(tmp_path, monkeypatch):
     (tmp_path / "own_models.py").write_text(
         "from torch import nn\n"
-        "def rows(config, size): return nn.Sequential(nn.Conv2d(1, 2, (1, size[1])), nn.Flatten())\n"
+        "class Rows(nn.Sequential):\n"
+        "    def __init__(self, config, size): super().__init__(nn.Conv2d(1, 2, (1, size[1])))\n"
+        "    def forward(self, x): return self[0](x).view(len(x), -1)\n"
         "def maps(config, size): return nn.Conv2d(1, 2, 3)\n"
         "class Moody(nn.Module):\n"
         "    def __init__(self, config, size): super().__init__()\n"
@@ -150,7 +152,7 @@ def own_models(tmp_path, monkeypatch):
 
 
 def test_a_users_model_gets_a_head(own_models):
-    network = small("own_models:rows")
+    network = small("own_models:Rows")
     assert (network.head.in_features, network(IMAGES).shape, len(network.blocks())) == (160, (5, 3), 2)
     with pytest.raises(UserError, match=r"features, \(images, D\)"):
         small("own_models:maps")

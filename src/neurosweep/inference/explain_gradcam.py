@@ -54,12 +54,12 @@ def _last_map(network: Network, tower: nn.Module, image: Tensor, grid: Grid) -> 
     for layer, output in reversed(outputs.items()):
         if not isinstance(output, Tensor):
             continue
-        fine = min(grid(output).shape[2:]) >= _LEAST_SIDE
+        side = min(grid(output).shape[2:])
         if output.ndim == 4 and layer in parts:
-            if fine:
+            if side >= _LEAST_SIDE:
                 return layer, earlier
             earlier = True
-        elif output.ndim == 3 and fine:
+        elif output.ndim == 3 and side > 1:
             # After a transformer's last attention, only the class token reaches the logits.
             (gradient,) = torch.autograd.grad(logits[0, 0], output, retain_graph=True, materialize_grads=True)
             if grid(gradient).any():

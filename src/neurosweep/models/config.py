@@ -47,16 +47,25 @@ def check_architecture(name: str) -> str:
 
 class ModelConfig(Section):
     architecture: str = Field(
-        "sepconv", description=f"{', '.join(ARCHITECTURES.entries)}, timm/NAME, torchvision/NAME or module:callable"
+        default="sepconv",
+        description=f"{', '.join(ARCHITECTURES.entries)}, timm/NAME, torchvision/NAME or module:callable",
     )
-    initializer: str | None = Field(None, description=f"{', '.join(INITIALIZERS.entries)}; null: the network's own")
-    pooling: str | None = Field(None, description=f"{', '.join(POOLINGS.entries)}; null: the network's own")
-    dropout: float | None = Field(None, ge=0, lt=1, description="Share of features dropped; null: the network's own")
-    width: int | None = Field(None, ge=1, description="Hidden dense units, or ConvMixer's channels; null: its own")
-    channels: Literal[1, 3] = Field(1, description="3 repeats the grey image, as the papers' networks read it")
-    pretrained: bool = Field(False, description="Download the published weights of a timm or torchvision model")
-    weights: str | None = Field(None, description="Start from this file: published weights, or an earlier run's")
-    standardize: bool = Field(True, description="Scale inputs by the training images' mean and deviation")
+    initializer: str | None = Field(
+        default=None, description=f"{', '.join(INITIALIZERS.entries)}; null: the network's own"
+    )
+    pooling: str | None = Field(default=None, description=f"{', '.join(POOLINGS.entries)}; null: the network's own")
+    dropout: float | None = Field(
+        default=None, ge=0, lt=1, description="Share of features dropped; null: the network's own"
+    )
+    width: int | None = Field(
+        default=None, ge=1, description="Hidden dense units, or ConvMixer's channels; null: its own"
+    )
+    channels: Literal[1, 3] = Field(default=1, description="3 repeats the grey image, as the papers' networks read it")
+    pretrained: bool = Field(default=False, description="Download the published weights of a timm or torchvision model")
+    weights: str | None = Field(
+        default=None, description="Start from this file: published weights, or an earlier run's"
+    )
+    standardize: bool = Field(default=True, description="Scale inputs by the training images' mean and deviation")
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

@@ -54,6 +54,10 @@ def _timm(name: str, config: ModelConfig, size: tuple[int, int]) -> tuple[nn.Mod
         if trained:
             raise _no_weights(config, error) from error
         raise UserError(f"{config.architecture} cannot be built for {size[0]}×{size[1]} images: {error}") from error
+    if name.startswith("vgg"):
+        # timm stretches a map under 7×7 by adaptive pooling, which ONNX lacks.
+        stretch = AreaPool((max(7, size[0] // 32), max(7, size[1] // 32)))
+        model.pre_logits.register_forward_pre_hook(lambda _, inputs: stretch(*inputs))
     return model, (fmean(model.pretrained_cfg["mean"]), fmean(model.pretrained_cfg["std"]))
 
 

@@ -47,7 +47,7 @@ class Network(nn.Module):
 
 
 def build(config: ModelConfig, classes: int, size: tuple[int, int], *, load_weights: bool = True) -> Network:
-    """A channels-last network in training mode, drawn from torch's default generator.
+    """A network in training mode, drawn from torch's default generator.
 
     Without `load_weights` nothing is read or downloaded: the caller has a state dict of its own, or only counts.
     """
@@ -72,7 +72,10 @@ def build(config: ModelConfig, classes: int, size: tuple[int, int], *, load_weig
         fill(network, state, str(config.weights))
     elif state is not None and not config.from_library:
         fill(body, state, str(config.weights))
-    return network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    if config.from_library or config.architecture in ARCHITECTURES.entries:
+        # A user's own module keeps its layout, since the common `x.view(len(x), -1)` fails on this one.
+        network.to(memory_format=torch.channels_last)
+    return network.train()
 
 
 def _body(config: ModelConfig, size: tuple[int, int]) -> nn.Module:
