@@ -32,6 +32,12 @@ class Image:
         return self.values.ndim == 3
 
     @property
+    def to_world(self) -> np.ndarray:
+        """The affine, for code that takes only volumes."""
+        assert self.affine is not None
+        return self.affine
+
+    @property
     def spacing(self) -> np.ndarray:
         """A voxel's edges in millimetres. A slice has no scale, and counts in pixels."""
         return np.ones(2) if self.affine is None else np.linalg.norm(self.affine[:3, :3], axis=0)

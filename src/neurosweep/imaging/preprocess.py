@@ -1,8 +1,16 @@
 """From an image to the pixels that a network sees. Training and serving both call `preprocess`."""
 
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 import PIL.Image
 
+from neurosweep.errors import UserError
 from neurosweep.imaging.config import STEPS, PreprocessConfig
 from neurosweep.imaging.image import Image
 
@@ -12,10 +20,40 @@ def preprocess(image: Image, config: PreprocessConfig) -> np.ndarray:
     return to_slices(run_steps(image, config), config)
 
 
+@contextmanager
+def naming(file: Path) -> Iterator[None]:
+    """Say which file an error in the block is about."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{file}: {error}") from error
+
+
 def run_steps(image: Image, config: PreprocessConfig) -> Image:
+    """The image after the steps, still on its own grid."""
     for name, options in config.calls():
-        image = STEPS.load(name)(image, **options)
+        image = _run(name, options, image)
+    if image.is_volume and config.slices == "hippocampus" and image.fit is None:
+        image = _run("register", {}, image)
     return image
+
+
+def _run(name: str, options: dict[str, Any], image: Image) -> Image:
+    step = STEPS.load(name)
+    try:
+        inspect.signature(step).bind(image, **options)
+    except TypeError as error:
+        raise UserError(f"The step {name!r} cannot be called with an image and its options: {error}.") from error
+    result = step(image, **options)
+    if isinstance(result, np.ndarray):
+        result = replace(image, values=result)
+    if not isinstance(result, Image) or result.values.ndim != image.values.ndim or not np.isfinite(result.values).all():
+        raise UserError(f"The step {name!r} must return an Image or an array, finite and with its input's axes.")
+    if image.is_volume and result.values.shape != image.values.shape:
+        raise UserError(f"The step {name!r} changed a volume's shape. Steps keep the grid; `slices` and `size` cut it.")
+    if not image.is_volume and result.values.max() > 2:
+        raise UserError(f"The step {name!r} gave values up to {result.values.max():g}. Scale a slice to [0, 1].")
+    return replace(result, values=result.values.astype(np.float32, copy=False))
 
 
 def to_slices(image: Image, config: PreprocessConfig) -> np.ndarray:
@@ -25,5 +63,5 @@ def to_slices(image: Image, config: PreprocessConfig) -> np.ndarray:
 
         slices = cut(image, config.cuts(), config.size)
     pictures = [PIL.Image.fromarray(values.astype(np.float32).clip(0, 1)) for values in slices]
-    resized = np.stack([picture.resize(config.size[::-1], PIL.Image.Resampling.BILINEAR) for picture in pictures])
+    resized = np.array([picture.resize(config.size[::-1], PIL.Image.Resampling.BILINEAR) for picture in pictures])
     return np.rint(resized * 255).astype(np.uint8)

@@ -26,6 +26,11 @@ def plane_points(plane: Plane, position: float, shape: tuple[int, int]) -> np.nd
     return points
 
 
+def voxel_points(shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:
+    """The world coordinates, (3, *shape), of a volume's voxels."""
+    return np.einsum("ij,j...->i...", affine[:3, :3], np.indices(shape)) + affine[:3, 3, None, None, None]
+
+
 def sample(values: np.ndarray, affine: np.ndarray, points: np.ndarray, outside: float = 0) -> np.ndarray:
     """Trilinear interpolation of a volume at world coordinates (3, ...)."""
     inverse = np.linalg.inv(affine)
@@ -33,30 +38,29 @@ def sample(values: np.ndarray, affine: np.ndarray, points: np.ndarray, outside: 
     return ndimage.map_coordinates(values, voxels, np.float32, order=1, cval=outside).reshape(points.shape[1:])
 
 
-def brightest(values: np.ndarray) -> float:
-    """The intensity shown as white: a percentile of the foreground, which a few hot voxels cannot move."""
-    return float(np.percentile(values[values >= min(values.mean(), values.max())], 99.5))
+def brightest(values: np.ndarray, affine: np.ndarray) -> float:
+    """About the intensity of the brain's brightest tissue. Taken from its middle, since fat can be far brighter."""
+    middle = sample(values, affine, np.mgrid[-40:41:4, -40:41:4, -30:41:4] + CENTRE[:, None, None, None])
+    return float(np.percentile(middle, 95)) or 1
 
 
 def centred(image: Image) -> np.ndarray:
     """The volume's affine, shifted so that the head lies about where it would in MNI space."""
-    assert image.affine is not None
     step = np.maximum(np.round(3 / image.spacing), 1).astype(int)
     coarse = image.values[:: step[0], :: step[1], :: step[2]]
-    voxels = np.argwhere(coarse >= 0.2 * brightest(coarse)) * step
-    points = voxels @ image.affine[:3, :3].T + image.affine[:3, 3]
+    voxels = np.argwhere(coarse >= min(coarse.mean(), coarse.max())) * step
+    points = voxels @ image.to_world[:3, :3].T + image.to_world[:3, 3]
     # Scans differ in how much neck they include, so only the top of the head counts.
     top = points[points[:, 2] > np.percentile(points[:, 2], 99.5) - 120]
-    affine = image.affine.copy()
+    affine = image.to_world.copy()
     affine[:3, 3] += (0, -18, 18) - top.mean(axis=0)
     return affine
 
 
 def cut(image: Image, cuts: list[tuple[Plane, float]], size: tuple[int, int]) -> list[np.ndarray]:
     """Slices of a volume with square pixels and the proportions of `size`, scaled to about [0, 1]."""
-    affine = centred(image) if image.fit is None else image.affine
-    assert affine is not None
-    white = 1 if image.grey else brightest(image.values)
+    affine = centred(image) if image.fit is None else image.to_world
+    white = 1 if image.grey else 1.25 * brightest(image.values, affine)
     # Sampling more coarsely than a millimetre would alias; the caller shrinks the slices with a filter.
     zoom = -(-FIELD_MM // max(size))
     slices = []

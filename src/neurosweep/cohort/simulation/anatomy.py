@@ -7,8 +7,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from neurosweep.imaging.slicing import CENTRE, sample
-from neurosweep.imaging.template import template
+from neurosweep.imaging.grids import signed_distance
+from neurosweep.imaging.slicing import CENTRE, sample, voxel_points
+from neurosweep.imaging.template import height, template
 
 _HIPPOCAMPUS = np.array([[27.0], [-20.0], [-16.0]])
 _WAVES = 8
@@ -58,14 +59,14 @@ def scan(head: Head, points: np.ndarray, random: np.random.Generator) -> np.ndar
 
 def _tissues(head: Head, points: np.ndarray) -> np.ndarray:
     """Intensities at template coordinates (3, n), where white matter is 1."""
-    affine, from_brain, from_ventricles = _distances()
-    height = sample(from_brain, affine, points, outside=99)
+    affine, (from_skull, from_ventricles) = height().to_world, _distances()
+    level = sample(from_skull, affine, points, outside=99)
     # Outwards from the brain: fluid, bone, skin and fat, air.
     layers = np.cumsum([0, 2, head.skull - 2, 2, 3, 3, 1.5])
-    values = np.interp(height, layers, [0.2, 0.1, 0.1, 0.9, 1.2, 0.7, 0])
-    inside = height < 1
-    points, height = points[:, inside], height[inside]
-    grey, white = (sample(t.values, t.affine, points) for t in (template("gm"), template("wm")) if t.affine is not None)
+    values = np.interp(level, layers, [0.2, 0.1, 0.1, 0.9, 1.2, 0.7, 0])
+    inside = level < 1
+    points, level = points[:, inside], level[inside]
+    grey, white = _shares(points)
 
     # Sulci open, the ventricles widen and the hippocampi shrink. The template is symmetric, so |x| serves both sides.
     cortex = _step((grey + white - 0.5 - 0.3 * head.atrophy) / 0.07)
@@ -73,7 +74,7 @@ def _tissues(head: Head, points: np.ndarray) -> np.ndarray:
     radius = np.linalg.norm((np.r_[abs(points[:1]), points[1:]] - _HIPPOCAMPUS) / [[1], [1.8], [0.8]], axis=0)
     horn = _step((7 * head.atrophy - 1 - radius) / 0.6)
     tissue = head.grey + (1 - head.grey) * _step((white - grey) / 0.2)
-    values[inside] += (tissue - 0.2) * cortex * (1 - ventricle) * (1 - horn) * _step(-height / 0.5)
+    values[inside] += (tissue - 0.2) * cortex * (1 - ventricle) * (1 - horn) * _step(-level / 0.5)
     return values
 
 
@@ -82,21 +83,15 @@ def _step(x: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def _distances() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A 2 mm grid's affine, and signed millimetres on it from the brain's surface and from the ventricles."""
-    brain, grey, white = (template(kind).values[::2, ::2, ::2] for kind in ("t1", "gm", "wm"))
-    affine = template("t1").affine @ np.diag([2, 2, 2, 1])
-    # The margin leaves room for the skull under the brain, where the template ends.
-    brain, tissue = np.pad(brain > 0, [(0, 0), (0, 0), (10, 0)]), np.pad(grey + white, [(0, 0), (0, 0), (10, 0)])
-    affine[2, 3] -= 20
-    from_brain = _signed(brain)
-    above = (np.arange(brain.shape[2]) * 2 + affine[2, 3]) > -2
-    parts, _ = ndimage.label((tissue < 0.3) & (from_brain < -22) & above)
+def _distances() -> tuple[np.ndarray, np.ndarray]:
+    """Signed millimetres from the inside of the skull and from the lateral ventricles, on the grid of `height`."""
+    brain = height()
+    points = voxel_points(brain.values.shape, brain.to_world)
+    parts, _ = ndimage.label((sum(_shares(points)) < 0.3) & (brain.values < -22) & (points[2] > -2))
     one_side = parts == np.bincount(parts.ravel())[1:].argmax() + 1
-    ventricles = one_side | one_side[::-1]
-    return affine, ndimage.gaussian_filter(from_brain, 1.5), ndimage.gaussian_filter(_signed(ventricles), 0.7)
+    ventricles = signed_distance(one_side | one_side[::-1], 2)
+    return ndimage.gaussian_filter(brain.values, 1.5), ndimage.gaussian_filter(ventricles, 0.7)
 
 
-def _signed(mask: np.ndarray) -> np.ndarray:
-    distance = ndimage.distance_transform_edt(mask == ndimage.binary_erosion(mask), 2)
-    return (np.where(mask, -distance, distance) - 1).astype(np.float32)
+def _shares(points: np.ndarray) -> list[np.ndarray]:
+    return [sample(tissue.values, tissue.to_world, points) for tissue in (template("gm"), template("wm"))]

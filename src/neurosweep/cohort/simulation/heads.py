@@ -42,8 +42,9 @@ def simulate(config: SimulateConfig, out: Path) -> None:
 
 def _write_slices(head: Head, stem: Path, config: SimulateConfig, random: np.random.Generator) -> list[Path]:
     files = [Path(f"{stem}_slice-{number + 1:02d}.png") for number in range(config.slices)]
-    # From the top of the ventricles down to the hippocampi.
-    for file, position in zip(files, np.linspace(24, -14, config.slices), strict=True):
+    # Neighbours lie close, as in real stacks, so that a slice is most like the same person's other slices.
+    reach = min(config.slices - 1, 40)
+    for file, position in zip(files, 16 + np.linspace(reach, -reach, config.slices), strict=True):
         values = scan(head, plane_points("axial", position, (config.size, config.size)), random)
         PIL.Image.fromarray(np.rint(values * 255).astype(np.uint8)).save(file, compress_level=1)
     return files
