@@ -16,6 +16,8 @@ from neurosweep.frames import write_csv
 from neurosweep.inference.assemble import assemble
 from neurosweep.inference.bundle import Bundle
 from neurosweep.inference.card import Card, Member
+from neurosweep.inference.drift.reference import write_reference
+from neurosweep.inference.drift.sampling import sample
 from neurosweep.pipeline import layout as at
 from neurosweep.pipeline.data import Outputs, covariates
 from neurosweep.pipeline.scoring import calibrated, summaries
@@ -59,7 +61,9 @@ def make_bundle(study: Outputs, results: Results, name: str, cells: Sequence[Cel
         },
     )
     assemble(card, [bench.folder / cell.key for cell in cells], known["digest"], out)
-    return Bundle(out)
+    bundle = Bundle(out)
+    write_reference(bundle, *sample(study.slices, study.images, study.root, card.sequence))
+    return bundle
 
 
 def evaluate_winner(study: Outputs) -> dict[str, Any]:

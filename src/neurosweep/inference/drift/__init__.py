@@ -1,0 +1,1 @@
+"""Whether new scans are like those that a model was made with."""

@@ -1,0 +1,92 @@
+"""Two-sample tests between a window of scans and a reference, with Bonferroni's correction."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field, computed_field
+from scipy.stats import mannwhitneyu, norm
+
+from neurosweep.inference.drift.reference import Table, meaning
+
+FEWEST = 10
+State = Literal["too_few_scans", "steady", "drift"]
+
+
+class Signal(BaseModel):
+    name: str
+    direction: Literal["up", "down", "wider"]
+    reference: float = Field(description="The reference's median")
+    current: float = Field(description="The window's median")
+    effect: float = Field(description="From -1, every scan below the whole reference, to 1, every scan above it")
+    p: float = Field(description="Corrected for the number of tests")
+
+    @property
+    def sentence(self) -> str:
+        if self.direction == "wider":
+            return f"{meaning(self.name)} varies more from scan to scan."
+        verb = "rose" if self.direction == "up" else "fell"
+        return f"{meaning(self.name)} {verb}: median {self.reference:.3g} to {self.current:.3g}."
+
+
+class Comparison(BaseModel):
+    state: State
+    scans: int
+    reference_scans: int
+    level: float = Field(0, description="The chance of a false alarm that this comparison was allowed")
+    signals: list[Signal] = Field([], description="Those that moved, the clearest first")
+    effects: dict[str, float] = Field({}, description="The effect of every signal")
+
+    @computed_field(description="Null with too few scans")  # type: ignore[prop-decorator]
+    @property
+    def drift(self) -> bool | None:
+        return None if self.state == "too_few_scans" else self.state == "drift"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def sentences(self) -> list[str]:
+        counts = f"{self.scans} scans against a reference of {self.reference_scans}"
+        verdict = {"too_few_scans": "Too few scans to tell", "steady": "No drift found", "drift": "Drift"}[self.state]
+        return [f"{verdict}: {counts}.", *(signal.sentence for signal in self.signals)]
+
+
+def compare(reference: Table, window: Table, level: float) -> Comparison:
+    """Each signal gets a Mann–Whitney test of its values, and one of their distances from the pooled median.
+
+    Rank tests assume nothing but independent scans, and their normal approximation errs towards no alarm in the tails.
+    """
+    names = [name for name in reference if name in window]
+    old, new = (len(next(iter(side.values()), ())) for side in (reference, window))
+    tests = 2 * len(names)
+    if min(old, new) < FEWEST or tests * _least_p(old, new) > level:
+        return Comparison(state="too_few_scans", scans=new, reference_scans=old, level=level)
+    before, now = (np.array([side[name] for name in names], float) for side in (reference, window))
+    middle = np.median(np.hstack([before, now]), axis=1, keepdims=True)
+    shift = mannwhitneyu(now, before, axis=1, method="asymptotic")
+    spread = mannwhitneyu(abs(now - middle), abs(before - middle), axis=1, alternative="greater", method="asymptotic")
+    effects = 2 * shift.statistic / (old * new) - 1
+    shifted, widened = (tests * np.nan_to_num(test.pvalue, nan=1) for test in (shift, spread))
+    moved = [
+        Signal(
+            name=name,
+            direction="wider" if shifted[n] > level else "up" if effects[n] > 0 else "down",
+            reference=np.median(before[n]),
+            current=np.median(now[n]),
+            effect=effects[n],
+            p=widened[n] if shifted[n] > level else shifted[n],
+        )
+        for n, name in enumerate(names)
+        if min(shifted[n], widened[n]) <= level
+    ]
+    return Comparison(
+        state="drift" if moved else "steady",
+        scans=new,
+        reference_scans=old,
+        level=level,
+        signals=sorted(moved, key=lambda signal: -abs(signal.effect)),
+        effects=dict(zip(names, effects.tolist(), strict=True)),
+    )
+
+
+def _least_p(old: int, new: int) -> float:
+    """What two samples without any overlap would get."""
+    return float(2 * norm.sf((old * new - 1) / 2 / np.sqrt(old * new * (old + new + 1) / 12)))
