@@ -7,7 +7,7 @@ import sys
 import typer
 from tqdm import tqdm
 
-from neurosweep.cli import registry, results, scans, study
+from neurosweep.cli import audit, models, registry, results, scans, study
 from neurosweep.errors import UserError
 
 app = typer.Typer(
@@ -24,6 +24,8 @@ for command in (
     study.add,
     study.run,
     study.recipes,
+    models.models,
+    audit.audit,
     scans.preprocess,
     results.leaderboard,
     results.report,

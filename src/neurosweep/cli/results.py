@@ -6,7 +6,6 @@ import typer
 
 from neurosweep.cli.options import HERE, Json, Root, study
 from neurosweep.cli.output import print_caveats, print_json, print_table
-from neurosweep.errors import UserError
 
 if TYPE_CHECKING:
     from neurosweep.sweep.results import Results
@@ -74,7 +73,5 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000, root: Root =
     if (uri := store.tracking_uri(opened.root)).startswith(("http://", "https://")):
         print(uri.rstrip("/") + page)
         return
-    with ui.server(opened.root, port) as process:
+    with ui.server(opened.root, port):
         print(f"The runs are at http://127.0.0.1:{port}{page}\nCtrl-C stops the UI.", flush=True)
-        if process.wait():
-            raise UserError(f"The MLflow UI stopped. Its log is {opened.root / ui.LOG}.")

@@ -61,7 +61,7 @@ def stages(root: Path, params: Params) -> dict[str, dict[str, Any]]:
             "outs": [at.SWEEP, at.WINNER],
         },
         "evaluate": {
-            "deps": [*cohort, at.COHORT, at.SPLIT, at.BALANCE, at.SWEEP, at.WINNER],
+            "deps": [*cohort, at.IMAGES, at.PLANS, at.COHORT, at.SPLIT, at.BALANCE, at.CHECKS, at.SWEEP, at.WINNER],
             "params": ["preprocess"],
             "outs": [at.BUNDLE, at.EVALUATION, at.PREDICTIONS, at.REPORT, at.FIGURES],
             "metrics": [at.METRICS],

@@ -40,8 +40,8 @@ def _with_axes(section: type[Section]) -> AfterValidator:
 
 
 class Params(Section, validate_default=True):
-    format: Literal[1] = Field(1, description="the version of this study's file formats")
-    simulate: SimulateConfig | None = Field(None, description="when set, data.path is filled with simulated scans")
+    format: Literal[1] = Field(1, description="The version of this study's file formats")
+    simulate: SimulateConfig | None = Field(None, description="When set, data.path is filled with simulated scans")
     data: DataConfig = DataConfig()
     preprocess: PreprocessConfig = PreprocessConfig()
     split: SplitConfig = SplitConfig()

@@ -8,14 +8,14 @@ from neurosweep.settings import Section
 
 
 class SweepConfig(Section):
-    seeds: list[NonNegativeInt] = Field([0], min_length=1, description="each combination is trained once with each")
+    seeds: list[NonNegativeInt] = Field([0], min_length=1, description="Each combination is trained once with each")
     metric: Literal["auc", "balanced_accuracy", "accuracy", "f1", "kappa", "loss"] = Field(
-        "auc", description="on validation scans; picks each cell's epoch, and the winner"
+        "auc", description="On validation scans; picks each cell's epoch, and the winner"
     )
-    rounds: list[PositiveInt] = Field([], description="successive halving: the epochs after which cells are cut")
-    keep: float = Field(0.25, gt=0, le=1, description="the share of combinations that survives a cut")
-    baseline: bool = Field(True, description="also fit a linear model on downsampled images, which can win")
-    ensemble: int = Field(0, ge=0, description="also try the average of this many top combinations")
+    rounds: list[PositiveInt] = Field([], description="Successive halving: the epochs after which cells are cut")
+    keep: float = Field(0.25, gt=0, le=1, description="The share of combinations that survives a cut")
+    baseline: bool = Field(True, description="Also fit a linear model on downsampled images, which can win")
+    ensemble: int = Field(0, ge=0, description="Also try the average of this many top combinations")
 
     @field_validator("seeds", "rounds", mode="before")
     @classmethod
@@ -30,6 +30,6 @@ class SweepConfig(Section):
 
 class ResourcesConfig(Section):
     cores: PositiveInt | None = Field(None, description="null: all that this process may use")
-    threads: PositiveInt = Field(1, description="cores for each pack")
-    pack: PositiveInt | None = Field(None, description="cells trained side by side; null: 1 on a CPU, 8 on a GPU")
-    cache_gb: float = Field(10.0, ge=0, description="bound on the stored checkpoints and weights of cells")
+    threads: PositiveInt = Field(1, description="Cores for each pack")
+    pack: PositiveInt | None = Field(None, description="Cells trained side by side; null: 1 on a CPU, 8 on a GPU")
+    cache_gb: float = Field(10.0, ge=0, description="Bound on the stored checkpoints and weights of cells")

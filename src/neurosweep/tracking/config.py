@@ -7,9 +7,9 @@ from neurosweep.settings import Section
 
 class TrackingConfig(Section):
     name: str = Field(
-        "neurosweep", pattern=r"^\w[\w .-]{0,99}$", description="of the MLflow experiment and the registered model"
+        "neurosweep", pattern=r"^\w[\w .-]{0,99}$", description="Name of the MLflow experiment and the registered model"
     )
 
 
 class GateConfig(Section):
-    margin: float = Field(0.05, ge=0, lt=0.5, description="how much AUC a new champion may lose against the old one")
+    margin: float = Field(0.05, ge=0, lt=0.5, description="How much AUC a new champion may lose against the old one")

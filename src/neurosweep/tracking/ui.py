@@ -2,12 +2,15 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from neurosweep.errors import UserError
 from neurosweep.files import digest
 from neurosweep.tracking.store import connect, experiment_id, tracking_uri
 
@@ -33,15 +36,32 @@ def runs_page(root: Path, name: str, params: Sequence[str], metrics: Sequence[st
 
 
 @contextmanager
-def server(root: Path, port: int) -> Iterator["subprocess.Popen[bytes]"]:
-    """One worker and no job runner: MLflow's defaults start 16 processes, of which some outlive it."""
+def server(root: Path, port: int) -> Iterator[None]:
+    """Enter once the UI answers; leaving waits until it is interrupted.
+
+    One worker and no job runner: MLflow's defaults start 16 processes, of which some outlive it.
+    """
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking_uri(root)]
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        raise UserError(f"Port {port} is in use. Choose another with --port.") from None
     with (root / LOG).open("wb") as log:
         process = subprocess.Popen([*command, *options], cwd=root, env=environment, stdout=log, stderr=log)
         try:
-            yield process
+            while process.poll() is None and not _answers(port):
+                time.sleep(0.2)
+            if process.returncode is None:
+                yield
+                process.wait()
+            raise UserError(f"The MLflow UI stopped. Its log is {root / LOG}.")
         finally:
             process.terminate()
             process.wait()
+
+
+def _answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -15,25 +15,25 @@ HEADS = Catalog("head", {name: f"neurosweep.training.heads:{name}" for name in (
 
 class TrainConfig(Section):
     optimizer: Annotated[str, AfterValidator(OPTIMIZERS.check)] = Field(
-        "adam", description=" | ".join(OPTIMIZERS.entries)
+        "adam", description=", ".join(OPTIMIZERS.entries)
     )
-    rate: float = Field(0.001, gt=0, description="learning rate")
-    batch: int = Field(8, ge=1, description="images a step")
+    rate: float = Field(0.001, gt=0, description="Learning rate")
+    batch: int = Field(8, ge=1, description="Images a step")
     epochs: int = Field(50, ge=0, description="0 keeps the network as it was built or loaded")
-    momentum: float = Field(0.0, ge=0, lt=1, description="for sgd")
-    weight_decay: float = Field(0.0, ge=0, description="decoupled for adamw, L2 for the others")
-    schedule: Literal["constant", "plateau", "cosine"] = Field("constant", description="constant | plateau | cosine")
-    plateau_factor: float = Field(0.1, gt=0, lt=1, description="what a plateau multiplies the rate by")
-    plateau_patience: int = Field(10, ge=1, description="epochs without a lower validation loss that make a plateau")
-    patience: int = Field(0, ge=0, description="stop after this many epochs without a lower validation loss; 0 never")
-    freeze: int = Field(0, ge=0, description="how many first blocks of a pretrained or loaded network stay fixed")
-    blockwise: int = Field(0, ge=0, description="then fine-tune the top block, the top two, ... up to this many")
-    blockwise_epochs: int = Field(5, ge=1, description="epochs at each depth")
+    momentum: float = Field(0.0, ge=0, lt=1, description="For sgd")
+    weight_decay: float = Field(0.0, ge=0, description="Decoupled for adamw, L2 for the others")
+    schedule: Literal["constant", "plateau", "cosine"] = Field("constant", description="constant, plateau or cosine")
+    plateau_factor: float = Field(0.1, gt=0, lt=1, description="What a plateau multiplies the rate by")
+    plateau_patience: int = Field(10, ge=1, description="Epochs without a lower validation loss that make a plateau")
+    patience: int = Field(0, ge=0, description="Stop after this many epochs without a lower validation loss; 0 never")
+    freeze: int = Field(0, ge=0, description="How many first blocks of a pretrained or loaded network stay fixed")
+    blockwise: int = Field(0, ge=0, description="Then fine-tune the top block, the top two, ... up to this many")
+    blockwise_epochs: int = Field(5, ge=1, description="Epochs at each depth")
     head: Literal["network", "logistic", "forest"] = Field(
-        "network", description="network | logistic | forest: what predicts from the features"
+        "network", description="network, logistic or forest: what predicts from the features"
     )
     penalty: float = Field(1.0, gt=0, description="L2 strength of the logistic head, per image")
-    trees: int = Field(100, ge=1, description="size of the forest head")
+    trees: int = Field(100, ge=1, description="Size of the forest head")
 
     @property
     def length(self) -> int:
@@ -57,13 +57,13 @@ class TrainConfig(Section):
 
 class AugmentConfig(Section):
     enabled: bool = Field(True, description="false switches off all that follows")
-    rotation: float = Field(0.0, ge=0, le=180, description="up to this many degrees either way")
-    zoom: float = Field(0.0, ge=0, lt=1, description="up to this share in or out")
-    shift: float = Field(0.0, ge=0, lt=1, description="up to this share of the image's side")
-    shear: float = Field(0.0, ge=0, lt=1, description="up to this slope")
-    flip_horizontal: bool = Field(False, description="mirror half of the images")
-    flip_vertical: bool = Field(False, description="turn half of the images upside down")
-    brightness: float = Field(0.0, ge=0, lt=1, description="up to this share brighter or darker")
+    rotation: float = Field(0.0, ge=0, le=180, description="Up to this many degrees either way")
+    zoom: float = Field(0.0, ge=0, lt=1, description="Up to this share in or out")
+    shift: float = Field(0.0, ge=0, lt=1, description="Up to this share of the image's side")
+    shear: float = Field(0.0, ge=0, lt=1, description="Up to this slope")
+    flip_horizontal: bool = Field(False, description="Mirror half of the images")
+    flip_vertical: bool = Field(False, description="Turn half of the images upside down")
+    brightness: float = Field(0.0, ge=0, lt=1, description="Up to this share brighter or darker")
 
     @property
     def active(self) -> bool:

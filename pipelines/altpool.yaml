@@ -1,0 +1,19 @@
+# A small network with alternating max and average pooling, as published.
+preprocess:
+  size: [208, 176]
+model:
+  architecture: altpool
+  initializer: glorot_uniform
+  pooling: alternating
+  standardize: false
+train:
+  optimizer: sgd
+  rate: 0.05
+  epochs: 40
+  schedule: plateau
+  plateau_patience: 5
+  patience: 10
+augment:
+  rotation: 5
+  flip_horizontal: true
+  brightness: 0.1
