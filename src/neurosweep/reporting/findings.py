@@ -1,0 +1,49 @@
+"""Everything that a report is made from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurosweep.evaluation.predictions import Predictions
+from neurosweep.inference.bundle import Bundle
+from neurosweep.sweep.results import Candidate, Results
+
+
+@dataclass(frozen=True)
+class Findings:
+    name: str
+    results: Results
+    bundle: Bundle
+    cohort: dict[str, Any]
+    split_notes: list[str]
+    checks: list[dict[str, Any]]
+    balance: list[dict[str, Any]]
+    images: np.ndarray
+    slices: pd.DataFrame
+    """For each of `images`: its `path`, `label`, `subject`, `scan`, `split` and `flag`."""
+    plans: pd.DataFrame
+    test_rows: pd.DataFrame
+    """The plan's row for each row of `test["slice"]`."""
+    test: dict[str, Predictions]
+    """The winner's calibrated predictions, per `scan` and per `slice`."""
+    summary: dict[str, dict[str, Any]]
+
+    @property
+    def unit(self) -> str:
+        """What one test score counts. The paper protocol scores each resampled image alone."""
+        return "image" if self.results.leaky else "scan"
+
+    @cached_property
+    def winner(self) -> Candidate:
+        return next(row for row in self.results.candidates if row.name == self.results.winner)
+
+    @cached_property
+    def balancings(self) -> list[dict[str, Any]]:
+        """The first fold's counts for each of the grid's balancers, that of the best combination first."""
+        plans = {cell.key: cell.combination.balance.name for cell in self.results.cells}
+        counts = {each["plan"]: each for each in self.balance if each["fold"] == 0}
+        used = (plans[row.cells[0]] for row in self.results.candidates if row.kind == "combination")
+        return [counts[plan] for plan in dict.fromkeys(used)]
