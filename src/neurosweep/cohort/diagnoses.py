@@ -9,21 +9,22 @@ from neurosweep.cohort.items import Item
 from neurosweep.cohort.labels import label_of
 from neurosweep.errors import UserError
 
-_ADNI_CODES = {"1": "CN", "2": "MCI", "3": "AD", "Dementia": "AD", "NL": "CN"}
+_ADNI_CODES = {"1": "CN", "2": "MCI", "3": "AD", "Dementia": "AD", "NL": "CN", "-1": "", "-4": ""}
 
 
 def label_by_date(items: list[Item], table: tables.Table, most_days: int) -> None:
     """An item with no diagnosis within `most_days` is left out: its group at enrolment may no longer hold."""
     for role in ("subject", "date", "label"):
         if role not in table.roles:
-            raise UserError(f"{table.name} has no {role} column. Name it one of: {tables.ROLES[role]}.")
+            headings = ", ".join(tables.ROLES[role].split())
+            raise UserError(f"{table.name} has no {role} column. Name it one of: {headings}.")
     days = tables.dates(table)
     by_roster = table.roles["subject"] == "rid"
     codes = _ADNI_CODES if table.roles["subject"] in ("ptid", "rid") else {}
     history: dict[str, dict[datetime.date, str]] = defaultdict(dict)
     for row in table.rows:
-        if (label := label_of(table, row)) and (day := days.get(table.get(row, "date"))):
-            label = codes.get(label.removesuffix(".0"), label)
+        label = label_of(table, row)
+        if (label := codes.get(label, label)) and (day := days.get(table.get(row, "date"))):
             made = history[_key(table.get(row, "subject"), by_roster)]
             if made.setdefault(datetime.date.fromisoformat(day), label).casefold() != label.casefold():
                 raise UserError(f"{row.where}: this subject has another diagnosis on {day}. Keep one of the two.")

@@ -98,9 +98,14 @@ def label_from_table(items: list[Item], table: Table, notes: list[str], need_dat
 
 def label_of(table: Table, row: Row) -> str:
     text = table.get(row, "label")
+    if text.startswith("#") and text.endswith(("!", "?")):
+        raise UserError(f"{row.where}: the label {text!r} is a spreadsheet error. Correct it, or leave the cell empty.")
+    score = tables.number(text)
     if not text or table.roles["label"].replace("_", "") not in ("cdr", "cdrglobal", "cdglobal", "cdrtot"):
-        return text
-    if (score := tables.number(text)) is None or score not in STAGES:
+        return text if score is None else f"{score:g}"
+    if score in (-1, -4):  # ADNI's codes for a missing value
+        return ""
+    if score is None or score not in STAGES:
         raise UserError(f"{row.where}: {text!r} is not a CDR. Write 0, 0.5, 1, 2 or 3, or leave the cell empty.")
     return STAGES[score]
 

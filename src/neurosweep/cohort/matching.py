@@ -1,7 +1,8 @@
 """Finding each item's row of a label table, by path, by scan id or by subject."""
 
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,7 @@ _EXTENSION = re.compile(r"\.(jpe?g|png|tiff?|bmp|webp|nii|hdr|img|dcm)(\.gz)?$")
 
 
 def _plain(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text)  # macOS stores the accents of a file name apart
     return re.sub(r"^(\./|/)+", "", text.replace("\\", "/").casefold()).rstrip("/")
 
 
@@ -39,9 +41,9 @@ def _spellings(item: Item, key: str, classes: set[str]) -> Iterator[str]:
     if key == "scan" and item.image_id:
         yield from (f"i{item.image_id}", item.image_id)
         return
-    for part in _EXTENSION.sub("", path).split("/"):
-        if part not in classes:
-            yield from reversed([part[: word.end()] for word in re.finditer(r"[^\W_]+", part)])
+    *folders, name = _EXTENSION.sub("", path).split("/")
+    for part in [*(folder for folder in folders if folder not in classes), name]:
+        yield from reversed([part[: word.end()] for word in re.finditer(r"[^\W_]+", part)])
     yield from (f"{item.subject}_{item.visit}".casefold(), *([item.subject.casefold()] if item.subject else []))
 
 
@@ -54,20 +56,19 @@ def match(items: list[Item], table: Table) -> tuple[str, list[list[Row]]]:
     if "label" in table.roles and not classes <= {table.get(row, "label").casefold() for row in table.rows}:
         classes = set()
     for key in keys:
-        exact, loose = defaultdict(list), defaultdict(list)
+        # Spreadsheets strip the zeros from the front of an id. They count only where they tell two ids apart.
+        rows: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
         for row in table.rows:
             if value := _plain(table.get(row, key)):
-                # A path may start above the data folder. Spreadsheets strip the zeros from the front of an id.
-                exact[next((tail for tail in _tails(value) if tail in paths), value)].append(row)
-                loose[_unpadded(value)].append(row)
-        spellings = [list(_spellings(item, key, classes)) for item in items]
-        taken = [next((spelling for spelling in each if spelling in exact), "") for each in spellings]
-        for value in set(taken) - {""}:
-            loose.pop(_unpadded(value), None)
-        matches = [
-            exact[value] if value else next(filter(None, map(loose.get, map(_unpadded, each))), [])
-            for value, each in zip(taken, spellings, strict=True)
-        ]
+                value = next((tail for tail in _tails(value) if tail in paths), value)  # may start above the data
+                rows[_unpadded(value)][value].append(row)
+        taken = [next((s for s in _spellings(item, key, classes) if _unpadded(s) in rows), "") for item in items]
+        rivals = Counter(map(_unpadded, set(taken)))
+        matches = []
+        for spelling in taken:
+            found = rows.get(_unpadded(spelling), {})
+            alone = len(found) == rivals[_unpadded(spelling)] == 1
+            matches.append(next(iter(found.values())) if alone else found.get(spelling, []))
         if key == "path":
             _refuse_shared_rows(items, matches, table)
         if any(matches):

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 
 
@@ -30,7 +31,7 @@ _DIAGNOSIS = re.compile(r"dement|impair|(?<![a-z])(ad|cn|nc|hc|[elps]?mci|smc|co
 
 def fold(text: str) -> str:
     """One form for spellings that differ in letter case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_]+|(?<=\w)-(?=\w)", "", text.casefold())
+    return re.sub(r"[\s_]+|(?<=\w)-(?=\w)|\.$", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def parse_name(path: str) -> dict[str, str]:

@@ -121,7 +121,7 @@ def _rows(name: str, header: list[str], lines: Sequence[list[str]], start: int) 
 
 def number(text: str) -> float | None:
     """A decimal with a point or a comma."""
-    return float(text.replace(",", ".")) if re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)", text) else None
+    return float(text.replace(",", ".")) if re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d\d?)?", text) else None
 
 
 def dates(table: Table) -> dict[str, str]:

@@ -16,7 +16,7 @@ def head():
 
     def make(person, slices=8):
         noise = np.random.default_rng(person).normal(size=(slices, 64, 64))
-        texture = ndimage.gaussian_filter(noise, (2.5, 1, 1), mode="wrap" if slices > 12 else "constant")
+        texture = ndimage.gaussian_filter(noise, (1.8, 1, 1), mode="constant")
         inside = np.hypot(*(np.mgrid[:64, :64] - 31.5)) < 28
         return (inside * (128 + 30 * texture / texture.std((1, 2), keepdims=True))).clip(0, 255).astype(np.uint8)
 

@@ -57,6 +57,7 @@ def test_a_workbook_gives_the_clean_result(labelled, tmp_path):
     [
         (CLEAN + "scans/a.png,CN,007,70\n", "row 5: scans/a.png has the label 'CN' here and 'AD' in labels.csv, row 2"),
         (CLEAN.replace("71.5", "71,5"), "row 2: 5 cells under 4 headings"),
+        (CLEAN.replace("CN", "#REF!"), "row 3: the label '#REF!' is a spreadsheet error"),
         (CLEAN.replace("age", "label"), "row 1: two columns are named 'label'"),
         (CLEAN.replace("label", "cdr"), "row 2: 'AD' is not a CDR"),
         (CLEAN.replace("label", "outcome"), "no column of labels"),
@@ -112,7 +113,7 @@ def test_a_table_of_subjects_adds_to_class_folders(put, take):
         ({"select": {"Age": {"min": 60, "max": 75}}}, ["AD", "CN"]),
         ({"select": {"age": [80, 60.0]}}, ["CN", "MCI"]),
         ({"select": {"age": 80}}, ["MCI"]),
-        ({"label_column": "Subject"}, ["007", "7", "012"]),
+        ({"label_column": "Age"}, ["71.5", "60", "80"]),
     ],
 )
 def test_classes_are_merged_dropped_and_selected(labelled, settings, labels):

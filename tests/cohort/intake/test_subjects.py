@@ -100,7 +100,7 @@ def test_given_ids_are_joined_only_by_copies(put, data, head):
     for person in range(6):
         put(f"AD/sub-{person}.png", content=head(person)[3])
     put("CN/sub-exact.bmp", content=head(0)[3])
-    put("AD/sub-near.jpg", content=head(1)[3])
+    put("AD/sub-near.png", content=head(1)[3] // 2)
     found = audit(data)
     assert found.manifest["subject"].value_counts().to_dict() == {"sub-0": 2, "sub-1": 2} | {
         f"sub-{n}": 1 for n in range(2, 6)
