@@ -20,6 +20,7 @@ from neurosweep.inference.drift.reference import write_reference
 from neurosweep.inference.drift.sampling import sample
 from neurosweep.pipeline import layout as at
 from neurosweep.pipeline.data import Outputs, covariates
+from neurosweep.pipeline.report import report
 from neurosweep.pipeline.scoring import calibrated, summaries
 from neurosweep.sweep.cells import Bench
 from neurosweep.sweep.results import Cell, Results
@@ -82,8 +83,7 @@ def evaluate_winner(study: Outputs) -> dict[str, Any]:
     headline = {unit: {name: scores[name] for name in METRICS} for unit, scores in summary.items()}
     write_json(study.root / at.METRICS, {"test": headline} | flags)
     write_csv(_table(test["scan"], study.classes), study.root / at.PREDICTIONS)
-    (study.root / at.FIGURES).mkdir(exist_ok=True)
-    (study.root / at.REPORT).touch()
+    report(study, results, bundle, rows, test, summary)
     return summary
 
 
