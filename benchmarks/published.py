@@ -2,7 +2,8 @@
 
     python benchmarks/published.py FOLDER [NAME...]
 
-The studies stay in FOLDER, so a second call carries on where the first stopped. All of them take about an hour of one core.
+The studies stay in FOLDER, so a second call carries on where the first stopped.
+All of them take about an hour of one core.
 """
 
 import os

@@ -12,15 +12,14 @@ from neurosweep.frames import read_csv
 def test_shuffled_labels_score_high_only_under_the_paper_protocol(tmp_path):
     simulate(SimulateConfig(subjects=60, slices=10, size=48), tmp_path / "scans")
     table = read_csv(tmp_path / "scans/labels.csv")
-    people = table["subject"].unique()
-    table["label"] = table["subject"].map(
-        dict(zip(people, np.random.default_rng(0).permutation(["a", "b"] * 30), strict=True))
-    )
+    labels = table.groupby("subject")["label"].first()
+    labels[:] = np.random.default_rng(0).permutation(labels)
+    table["label"] = table["subject"].map(labels)
     table.to_csv(tmp_path / "shuffled.csv", index=False)
     changes = {
         "preprocess.size": 48,
         "model": {"architecture": "pixels"},
-        "train": {"epochs": 0, "head": "forest", "trees": 30},
+        "train": {"epochs": 0, "head": "forest", "trees": 60},
         "sweep": {"baseline": False},
         "split.test": 0.4,
     }

@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ REPOSITORY = Path(__file__).parents[2]
 
 def stale(study):
     graph.sync(study.root, study.params)
-    with Repo(str(study.root)) as repo:
+    with chdir(study.root), Repo() as repo:
         return set(repo.status())
 
 

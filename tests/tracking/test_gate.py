@@ -28,7 +28,7 @@ def test_a_model_at_chance_rarely_passes():
         (scans(2), scans(1), "pass"),
         (scans(1), scans(1), "pass"),
         (scans(0.5), scans(2), "fail"),
-        (scans(1, 20, seed=1), scans(1, 20, seed=2), "inconclusive"),
+        (scans(0.9, 20), scans(1, 20), "inconclusive"),
     ],
 )
 def test_the_champion_is_compared_on_the_same_people(challenger, champion, outcome):

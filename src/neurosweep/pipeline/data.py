@@ -81,6 +81,6 @@ class Outputs:
 
 
 def covariates(items: pd.DataFrame) -> pd.DataFrame:
-    """The label table's other columns, indexed by scan."""
-    table = items.drop_duplicates("scan").set_index("scan", drop=False)
-    return table.drop(columns=[*COLUMNS, "split", "fold"], errors="ignore")
+    """Those of the label table's other columns that have one value for each scan, indexed by scan."""
+    scans = items.drop(columns=[*COLUMNS, "split", "fold"], errors="ignore").groupby(items["scan"])
+    return scans.first().loc[:, scans.nunique().max() <= 1]

@@ -1,11 +1,13 @@
 """Registered versions, the aliases `challenger` and `champion`, and who was champion before."""
 
 import json
+import os
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from mlflow.exceptions import MlflowException
 
@@ -89,7 +91,9 @@ class Registry:
             self.client.log_model_artifacts(logged.model_id, str(Path(scratch, "model")))
         self.client.finalize_logged_model(logged.model_id, "READY")
         text = {name: str(value) for name, value in tags.items()}
-        made = self.client.create_model_version(self.name, logged.model_uri, run_id, text, model_id=logged.model_id)
+        # MLflow's SQL registry looks the model up in the process's default store, not in its client's.
+        with patch.dict(os.environ, MLFLOW_TRACKING_URI=self.client.tracking_uri):
+            made = self.client.create_model_version(self.name, logged.model_uri, run_id, text, model_id=logged.model_id)
         return _version(made)
 
     def tag(self, version: Version, **tags: str) -> None:
