@@ -13,8 +13,8 @@ from neurosweep.imaging.image import Image
 from neurosweep.imaging.slicing import CENTRE, brightest, centred, sample
 from neurosweep.imaging.template import height, template
 
-POOR_FIT = 0.6
-"""T1 heads correlate with the template at 0.75 and more."""
+POOR_FIT = 0.75
+"""T1 heads correlate better than this with the template, and most with a wrong orientation worse."""
 _STEPS = 12
 # The template is larger than most brains, and a start that is too large can settle on the scalp.
 _STARTS = [
@@ -46,15 +46,21 @@ def _refine(scan: Image, starts: list[np.ndarray], blur: float) -> Iterator[tupl
     slopes = np.einsum("ji,j...->i...", np.linalg.inv(scan.to_world[:3, :3]), np.gradient(blurred))
     for matrix in starts:
         for _ in range(_STEPS):
-            seen, *slope = (sample(volume, scan.to_world, matrix @ points) for volume in (blurred, *slopes))
+            moved = np.einsum("ij,jn", matrix, points)
+            seen, *slope = (sample(volume, scan.to_world, moved) for volume in (blurred, *slopes))
             # An offset, and a gain that varies linearly in space, absorb contrast and most of the bias field.
-            intensity = np.r_[seen * points, points[3:]].T
-            weights = np.linalg.lstsq(intensity, target)[0]
-            predicted = intensity @ weights
-            motion = (np.array(slope)[:, None] * (weights[:4] @ points) * points).reshape(12, -1).T
-            step = np.linalg.lstsq(np.c_[motion, intensity], target - predicted)[0]
+            intensity = np.r_[seen * points, points[3:]]
+            weights = _least_squares(intensity, target)
+            predicted = np.einsum("i,in", weights, intensity)
+            motion = (np.array(slope)[:, None] * np.einsum("i,in", weights[:4], points) * points).reshape(12, -1)
+            step = _least_squares(np.r_[motion, intensity], target - predicted)
             matrix = _plausible(matrix + step[:12].reshape(3, 4))
         yield float(np.sign(weights[3]) * predicted.std() / target.std()), matrix
+
+
+def _least_squares(rows: np.ndarray, target: np.ndarray) -> np.ndarray:
+    # BLAS orders its sums by the number of threads, and einsum does not: serving must repeat training's pixels.
+    return np.linalg.lstsq(np.einsum("in,jn", rows, rows), np.einsum("in,n", rows, target))[0]
 
 
 def _plausible(matrix: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 from skimage.segmentation import watershed
 
-from neurosweep.imaging.alignment import POOR_FIT, align
+from neurosweep.imaging.alignment import align
 from neurosweep.imaging.grids import coarsen, distance, regrid
 from neurosweep.imaging.image import Image
 from neurosweep.imaging.slicing import sample, voxel_points
@@ -44,8 +44,8 @@ def foreground(values: np.ndarray) -> np.ndarray:
 
 def _in_volume(image: Image, threshold: Threshold) -> np.ndarray | None:
     affine, fit = align(image)
-    if fit < POOR_FIT:
-        # Another contrast than T1, or part of a head: the template is no guide.
+    if fit < 0.6:
+        # Not even the outline matches, as with part of a head: the template is no guide.
         planes = np.moveaxis(image.values, 2, 0)
         masks = [_in_slice(plane, image.spacing[:2].max(), threshold) for plane in planes]
         if np.mean([mask is None for mask in masks]) > 0.9:

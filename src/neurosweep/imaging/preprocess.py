@@ -31,6 +31,16 @@ def naming(file: Path) -> Iterator[None]:
 
 def run_steps(image: Image, config: PreprocessConfig) -> Image:
     """The image after the steps, still on its own grid."""
+    if image.is_volume:
+        extent = image.spacing * image.values.shape
+        if extent.min() < 6 or extent.max() > 1000:
+            raise UserError(
+                f"The volume spans {'×'.join(f'{mm:.3g}' for mm in extent)} mm, which is no head. "
+                "Check the voxel size in its header."
+            )
+        # Every step counts on air being about 0, which it is not in a standardised volume.
+        if (air := float(np.percentile(image.values[::2, ::2, ::2], 10))) < 0:
+            image = replace(image, values=image.values - air)
     for name, options in config.calls():
         image = _run(name, options, image)
     if image.is_volume and config.slices == "hippocampus" and image.fit is None:

@@ -53,7 +53,7 @@ def centred(image: Image) -> np.ndarray:
     # Scans differ in how much neck they include, so only the top of the head counts.
     top = points[points[:, 2] > np.percentile(points[:, 2], 99.5) - 120]
     affine = image.to_world.copy()
-    affine[:3, 3] += (0, -18, 18) - top.mean(axis=0)
+    affine[:3, 3] += (0, -18, 11) - top.mean(axis=0)
     return affine
 
 

@@ -67,7 +67,7 @@ def in_parallel(work: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
     workers = max(1, min(joblib.cpu_count(), psutil.virtual_memory().available // _BYTES_A_WORKER))
     with ThreadPoolExecutor(workers) as pool:
         # `map` submits all that it is given at once, and finished results would pile up before a slow disk.
-        shares = (items[start : start + 1024] for start in range(0, len(items), 1024))
+        shares = (items[start : start + 512] for start in range(0, len(items), 512))
         results = (result for share in shares for result in pool.map(work, share))
         try:
             yield from progress(results, "Preprocessing", len(items), "files")

@@ -16,13 +16,12 @@ def correct_bias(image: Image) -> Image:
     mask = foreground(image.values) if image.mask is None else image.mask
     values = coarsen(image, edge).values
     inside = (coarsen(replace(image, values=mask.astype(np.float32)), edge).values > 0.9) & (values > 0)
-    if not inside.any():
+    if not inside.any() or min(inside.shape) < 2:
         return image
+    # The filters inside N4 take the global count, and their sums vary with it: serving must repeat training's pixels.
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
     n4 = sitk.N4BiasFieldCorrectionImageFilter()
     n4.SetMaximumNumberOfIterations([30] * 3)
-    # With more threads its sums depend on the machine's cores, and serving would not repeat training's pixels.
-    n4.SetNumberOfThreads(1)
-    n4.SetNumberOfWorkUnits(1)
     coarse = sitk.GetImageFromArray(values)
     n4.Execute(coarse, sitk.GetImageFromArray(inside.astype(np.uint8)))
     logarithm = sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(coarse))
