@@ -55,7 +55,7 @@ checks:
   max_imbalance_after: 20.0       # Stop above this ratio after balancing
 
 model:
-  architecture: sepconv           # sepconv, plainconv, altpool, convmixer, hybrid, lenet, pixels, timm/NAME, torchvision/NAME or module:callable
+  architecture: sepconv           # sepconv, plainconv, altpool, convmixer, hybrid, lenet, pixels, tissue, timm/NAME, torchvision/NAME or module:callable
   initializer: [glorot_normal, glorot_uniform, he_normal, he_uniform] # glorot_normal, glorot_uniform, he_normal, he_uniform; null: the network's own
   pooling: [max, average]         # max, average, alternating; null: the network's own
   dropout: null                   # Share of features dropped; null: the network's own

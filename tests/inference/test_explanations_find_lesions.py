@@ -108,7 +108,7 @@ def test_occlusion_peaks_on_the_lesion(bundle_of, architecture):
 
 
 # At this size each of ConvMixer's cells sees the whole head, so its map is checked by formula below.
-@pytest.mark.parametrize("architecture", sorted({*ARCHITECTURES.entries, *LIBRARY} - {"pixels", "convmixer"}))
+@pytest.mark.parametrize("architecture", sorted({*ARCHITECTURES.entries, *LIBRARY} - {"pixels", "tissue", "convmixer"}))
 def test_gradcam_peaks_within_a_cell_of_the_lesion(bundle_of, architecture):
     assert misses(explain(bundle_of(architecture), ILL, 1)).max() < 16
 

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from neurosweep.errors import UserError
+from neurosweep.models.config import FIXED
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -18,8 +19,8 @@ _STEPS = 12
 
 
 def methods(bundle: "Bundle") -> tuple[str, ...]:
-    """The methods that apply, the default first. A forest has no gradient, and `pixels` has no feature maps."""
-    opaque = any(member.forest or member.model.architecture == "pixels" for member in bundle.card.members)
+    """The methods that apply, the default first. A forest has no gradient, and fixed features are no learned maps."""
+    opaque = any(member.forest or member.model.architecture in FIXED for member in bundle.card.members)
     return METHODS[1:] if opaque else METHODS
 
 

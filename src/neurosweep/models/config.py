@@ -17,6 +17,7 @@ ARCHITECTURES = Catalog(
         "hybrid": "neurosweep.models.hybrid:Hybrid",
         "lenet": "neurosweep.models.lenet:lenet",
         "pixels": "neurosweep.models.pixels:pixels",
+        "tissue": "neurosweep.models.tissue:tissue",
     },
 )
 INITIALIZERS = Catalog(
@@ -35,7 +36,9 @@ POOLINGS = Catalog(
     },
 )
 LIBRARIES = ("timm/", "torchvision/")
-_UNREAD = {"convmixer": {"pooling"}, "pixels": {"pooling", "width", "channels"}}
+FIXED = ("pixels", "tissue")
+"""The architectures whose only parameters are the head's."""
+_UNREAD = {"convmixer": {"pooling"}, **{name: {"pooling", "width", "channels"} for name in FIXED}}
 
 
 def check_architecture(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from neurosweep.cohort.balancing.config import BalanceConfig
 from neurosweep.errors import UserError
-from neurosweep.models.config import ModelConfig
+from neurosweep.models.config import FIXED, ModelConfig
 from neurosweep.settings import Section
 from neurosweep.training.config import AugmentConfig, TrainConfig
 
@@ -32,7 +32,7 @@ class Combination(Section):
             names.add("train.freeze")
         if "train.optimizer" in names:
             names |= {"model.dropout", *(f"augment.{key}" for key in AugmentConfig.model_fields)}
-            if self.model.architecture == "pixels":
+            if self.model.architecture in FIXED:
                 names.add("model.initializer")
         return names
 
