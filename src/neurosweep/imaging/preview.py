@@ -18,6 +18,7 @@ from neurosweep.imaging.image import Image
 from neurosweep.imaging.preprocess import naming, run_steps, to_slices
 from neurosweep.imaging.quality import flags, measure
 from neurosweep.imaging.read import read_image
+from neurosweep.imaging.slicing import to_mni
 from neurosweep.imaging.stack import in_parallel
 
 log = logging.getLogger(__name__)
@@ -45,8 +46,8 @@ def preview(items: list[Path], config: PreprocessConfig, out: Path) -> None:
         for kind, labels in (("mask", result.mask), ("tissue", result.tissue)):
             if image.is_volume and labels is not None:
                 _on_input_grid(labels, image, items[index]).to_filename(out / f"{name}_{kind}.nii.gz")
-        # The untouched values, cut in the same places.
-        before = Image(image.values, result.affine, fit=result.fit) if result.fit is not None else image
+        # The untouched values, cut in the same places: with any `fit`, slicing takes the affine as it is.
+        before = Image(image.values, to_mni(result), fit=0) if image.is_volume else image
         pairs = list(zip(titles, to_slices(before, config), slices, strict=True)) if index in shown else []
         return pairs, measure(image, result) if image.is_volume else None
 

@@ -57,9 +57,14 @@ def centred(image: Image) -> np.ndarray:
     return affine
 
 
+def to_mni(image: Image) -> np.ndarray:
+    """The affine that slices are cut by."""
+    return centred(image) if image.fit is None else image.to_world
+
+
 def cut(image: Image, cuts: list[tuple[Plane, float]], size: tuple[int, int]) -> list[np.ndarray]:
     """Slices of a volume with square pixels and the proportions of `size`, scaled to about [0, 1]."""
-    affine = centred(image) if image.fit is None else image.to_world
+    affine = to_mni(image)
     white = 1 if image.grey else 1.25 * brightest(image.values, affine)
     # Sampling more coarsely than a millimetre would alias; the caller shrinks the slices with a filter.
     zoom = -(-FIELD_MM // max(size))
