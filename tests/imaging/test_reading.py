@@ -47,6 +47,11 @@ def test_16_bits_are_scaled_and_not_clipped(kind):
     np.testing.assert_allclose(image.values, GREY / 255, atol=1e-7)
 
 
+def test_12_bits_in_a_16_bit_file_fill_the_range():
+    image = read_image(saved(Pillow.fromarray(GREY.astype(np.uint16) * 16), "PNG"))
+    np.testing.assert_allclose(image.values, GREY / GREY.max(), atol=1e-7)
+
+
 def test_what_is_transparent_is_black_and_exif_turns_the_picture():
     assert read_image(saved(Pillow.new("RGBA", (4, 4), (255, 255, 255, 0)), "PNG")).values.max() == 0
     exif = Pillow.Exif()

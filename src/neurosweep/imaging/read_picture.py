@@ -29,7 +29,9 @@ def read_picture(source: Path | IO[bytes]) -> Image:
 
 def _grey(picture: Pillow.Image) -> np.ndarray:
     if picture.mode.startswith("I;16"):
-        return np.asarray(picture).astype(np.float32) / 65535
+        # Scanners fill 12 of the 16 bits, which would leave 16 grey levels of 256.
+        values = np.asarray(picture).astype(np.float32)
+        return values / (65535 if values.max() >= 2**14 else max(values.max(), 1))
     if picture.mode in ("I", "F"):
         # These have no brightest value, so they are scaled by their own range where it exceeds [0, 1].
         values = np.nan_to_num(np.asarray(picture).astype(np.float32), posinf=0, neginf=0)

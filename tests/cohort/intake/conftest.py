@@ -15,8 +15,8 @@ def head():
     """Slices of one person: the outline that everyone has, around a texture that changes slowly with height."""
 
     def make(person, slices=8):
-        noise = np.random.default_rng(person).normal(size=(slices, 64, 64))
-        texture = ndimage.gaussian_filter(noise, (1.8, 1, 1), mode="constant")
+        noise = np.random.default_rng(person).normal(size=(slices + 8, 64, 64))
+        texture = ndimage.gaussian_filter(noise, (1.8, 1, 1))[4:-4]
         inside = np.hypot(*(np.mgrid[:64, :64] - 31.5)) < 28
         return (inside * (128 + 30 * texture / texture.std((1, 2), keepdims=True))).clip(0, 255).astype(np.uint8)
 
