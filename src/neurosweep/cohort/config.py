@@ -18,27 +18,37 @@ def known_sequence(name: str | None) -> str | None:
 
 class Source(Section):
     path: str = Field(description="A folder of scans")
-    labels: str | None = Field(None, description="Its label table")
+    labels: str | None = Field(default=None, description="Its label table")
 
 
 class Range(Section):
-    min: float | None = Field(None, description="The lowest value that is kept")
-    max: float | None = Field(None, description="The highest value that is kept")
+    min: float | None = Field(default=None, description="The lowest value that is kept")
+    max: float | None = Field(default=None, description="The highest value that is kept")
 
 
 class DataConfig(Section):
-    path: str = Field("data/raw", description="The folder of scans")
-    labels: str | None = Field(None, description="A label table; else class folders, or a table found in the folder")
-    added: list[Source] = Field([], description="Later deliveries, each a path and its labels; `add` appends here")
-    label_column: str | None = Field(None, description="The table's column of labels, where its name does not tell")
-    diagnoses: str | None = Field(None, description="A table of diagnoses by subject and date, to label each visit")
-    diagnosis_days: int = Field(183, ge=0, description="The most days between a scan and the diagnosis it takes")
-    sequence: str | None = Field("T1", description="The sequence to take from each visit; null takes any")
-    prefer: str | None = Field(None, description="Of a visit's scans, take the one with this text in its path")
-    merge: dict[str, list[str]] = Field({}, description="New classes from old ones, as {Impaired: [MCI, AD]}")
-    drop: list[str] = Field([], description="Classes to leave out")
+    path: str = Field(default="data/raw", description="The folder of scans")
+    labels: str | None = Field(
+        default=None, description="A label table; else class folders, or a table found in the folder"
+    )
+    added: list[Source] = Field(
+        default=[], description="Later deliveries, each a path and its labels; `add` appends here"
+    )
+    label_column: str | None = Field(
+        default=None, description="The table's column of labels, where its name does not tell"
+    )
+    diagnoses: str | None = Field(
+        default=None, description="A table of diagnoses by subject and date, to label each visit"
+    )
+    diagnosis_days: int = Field(
+        default=183, ge=0, description="The most days between a scan and the diagnosis it takes"
+    )
+    sequence: str | None = Field(default="T1", description="The sequence to take from each visit; null takes any")
+    prefer: str | None = Field(default=None, description="Of a visit's scans, take the one with this text in its path")
+    merge: dict[str, list[str]] = Field(default={}, description="New classes from old ones, as {Impaired: [MCI, AD]}")
+    drop: list[str] = Field(default=[], description="Classes to leave out")
     select: dict[str, list[str] | Range] = Field(
-        {}, description="Keep scans by table column, as {sex: [F], age: {min: 60, max: 75}}"
+        default={}, description="Keep scans by table column, as {sex: [F], age: {min: 60, max: 75}}"
     )
 
     _check_sequence = field_validator("sequence")(known_sequence)

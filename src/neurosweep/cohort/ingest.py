@@ -28,7 +28,7 @@ def ingest(config: DataConfig, root: Path) -> Cohort:
 def open_cohort(path: Path, labels: Path | None = None, config: DataConfig | None = None) -> Iterator[Cohort]:
     """A cohort outside any study. Of `config`, only what does not name the study's own files and columns is used."""
     with sources.unpacked(path) as folder:
-        own = {"added": [], "diagnoses": None, "select": {}, "label_column": None}
+        own: dict[str, object] = {"added": [], "diagnoses": None, "select": {}, "label_column": None}
         changes = {"path": str(folder), "labels": labels and str(labels), **own}
         yield _logged(gather((config or DataConfig()).model_copy(update=changes), Path(), strict=False))
 
@@ -77,10 +77,11 @@ def _read_source(config: DataConfig, index: int, root: Path, known: set[str], no
         raise UserError(f"{folder} holds no picture, NIfTI or Analyze volume, or DICOM series.")
     scans = selection.kept(items)
     labels.label_from_folders(scans, known)
-    if source.labels:
-        table = labels.open_table(root / source.labels, config.label_column, table_files)
-    else:
-        table = labels.find_table(scans, table_files, config.label_column, notes)
+    table = (
+        labels.open_table(root / source.labels, config.label_column, table_files)
+        if source.labels
+        else labels.find_table(scans, table_files, config.label_column, notes)
+    )
     if table:
         if "label" not in table.roles and not config.diagnoses and not any(item.label for item in scans):
             raise UserError(

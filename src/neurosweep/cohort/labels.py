@@ -6,7 +6,7 @@ from pathlib import Path
 
 from neurosweep.cohort import names, tables
 from neurosweep.cohort.items import Item
-from neurosweep.cohort.manifest import COLUMNS
+from neurosweep.cohort.manifest import COLUMNS, DERIVED
 from neurosweep.cohort.matching import match, row_for
 from neurosweep.cohort.tables import Row, Table
 from neurosweep.errors import UserError, closest
@@ -115,7 +115,8 @@ def _apply(item: Item, row: Row, table: Table, key: str, numbering: bool) -> Non
     if not numbering and (subject := table.get(row, "subject")):
         known = names.parse_name(subject)  # OASIS-1's ID names a visit
         item.subject = known["subject"] if known.get("visit") else subject
-        item.subject_from = "table"
+        # An audit's manifest, given back as a table, is no better evidence than the pixels that it came from.
+        item.subject_from = "" if subject.startswith(DERIVED) else "table"
     if key != "subject":
         item.visit = item.visit or table.get(row, "visit") or table.get(row, "date") or table.get(row, "scan")
     item.shipped = names.split_of(table.get(row, "split")) or item.shipped

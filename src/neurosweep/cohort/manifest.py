@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 
 COLUMNS = ["path", "file", "label", "subject", "scan", "shipped", "digest"]
+DERIVED = "px-"
+"""How the id of a subject found from pixels begins."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 
 from neurosweep.cohort import likeness
 from neurosweep.cohort.items import Item
+from neurosweep.cohort.manifest import DERIVED
 from neurosweep.cohort.selection import kept
 from neurosweep.errors import UserError
 from neurosweep.imaging.read import content_digest, decode
@@ -41,7 +42,7 @@ def assign_subjects(items: list[Item], sequence: str | None = None) -> dict[str,
     )
     _name(people)
     copies = _connect(items, lambda item: found.copies[place[item.digest]])
-    evidence = {
+    evidence: dict[str, Any] = {
         "subjects_from": "pixels" if "pixels" in sources else "table" if "table" in sources else "names",
         "duplicates": [[item.path for item in group] for group in copies if len(group) > 1],
     }
@@ -97,7 +98,7 @@ def _connect(items: list[Item], *keys: Callable[[Item], Hashable]) -> list[list[
 
 def _name(people: list[list[Item]]) -> None:
     for items in people:
-        subject = min({item.subject for item in items} - {""}, default=f"px-{min(i.digest for i in items)[:10]}")
+        subject = min({item.subject for item in items} - {""}, default=DERIVED + min(i.digest for i in items)[:10])
         scans = defaultdict(list)
         for item in items:
             own = item.path if item.is_volume else (item.subject, item.visit or item.image_id, item.label, item.source)
@@ -111,7 +112,7 @@ def _name(people: list[list[Item]]) -> None:
 def _remarks(people: list[list[Item]], copies: list[list[Item]], given: int) -> list[str]:
     notes = []
     if repeated := sum(len(group) - 1 for group in copies):
-        notes.append(f"{repeated:,} images repeat another. Each counts as the same subject as its twin.")
+        notes.append(f"Images that repeat another: {repeated:,}. Each counts as the same subject as its twin.")
     if clashes := [group for group in copies if len({item.label for item in group}) > 1]:
         example = " and ".join({item.label: item.path for item in clashes[0]}.values())
         notes.append(

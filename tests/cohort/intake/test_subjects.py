@@ -73,6 +73,12 @@ def test_one_image_each_merges_nobody_and_is_called_weak(put, take, head, count)
     assert "not subject-level" in cohort.summary["notes"][-1]
 
 
+def test_weak_subjects_stay_weak_when_given_back_as_a_table(put, take, data, tmp_path):
+    put("AD/1.png", "CN/2.png")
+    audit(data).manifest.to_csv(tmp_path / "found.csv", index=False)
+    assert not take(labels="found.csv").summary["subject_level"]
+
+
 def test_mirrored_copies_are_called_weak(leaky, put, take, head):
     for level, pixels in enumerate(head(1)):
         put(f"train/AD/other{level}.png", content=pixels[:, ::-1])
