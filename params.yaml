@@ -106,6 +106,8 @@ resources:
   threads: 1                      # Cores for each pack
   pack: null                      # Cells trained side by side; null: 1 on a CPU, 8 on a GPU
   cache_gb: 10.0                  # Bound on the stored checkpoints and weights of cells
+  checkpoint_seconds: 20.0        # The least time between a cell's checkpoints
+  storage: null                   # A shared folder or s3:// URI, for nodes that do not see the study
 
 gate:
   margin: 0.05                    # How much AUC a new champion may lose against the old one

@@ -19,6 +19,11 @@ os.environ.update(
 if os.environ.get("RAY_ADDRESS", "local") == "local":
     # Despite its name, this keeps a local Ray on loopback on Linux too.
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+if "SLURM_JOB_ID" in os.environ:
+    # Not every site confines a job to its share of the node, and a job without GPUs is not told so.
+    _cores = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "1")
+    for _name, _value in ("LOKY_MAX_CPU_COUNT", _cores), ("OMP_NUM_THREADS", _cores), ("CUDA_VISIBLE_DEVICES", ""):
+        os.environ.setdefault(_name, _value)
 
 _PUBLIC = {
     "Study": "neurosweep.pipeline.study",

@@ -45,3 +45,10 @@ def digest(value: Any) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def identity(root: Path) -> str:
+    """16 hex digits that tell a study's folder from any other: its copies, and one at the same path elsewhere."""
+    if not (path := root / ".neurosweep" / "id").exists():
+        write_text(path, uuid.uuid4().hex)
+    return digest([path.read_text(encoding="utf-8"), str(root)])

@@ -77,6 +77,7 @@ class Outputs:
             self.params.leaky,
             self.root / cells,
             lambda of: [REVISIONS["sweep"], *map(digest_of, [at.IMAGES, *user_files(self.root, of)])],
+            self.root,
         )
 
 

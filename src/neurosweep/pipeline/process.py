@@ -1,54 +1,56 @@
 """The life of a stage's process."""
 
-import logging
 import os
+import sys
 import threading
 import time
-from contextlib import chdir, suppress
+from contextlib import chdir, redirect_stdout, suppress
 from pathlib import Path
 
 import psutil
-from filelock import FileLock, Timeout
 
 from neurosweep.errors import UserError
 from neurosweep.files import write_text
 from neurosweep.pipeline import layout as at
-from neurosweep.pipeline import stages
+from neurosweep.pipeline import leftovers, stages
 from neurosweep.pipeline.data import Outputs
 from neurosweep.pipeline.graph import REVISIONS, sync
 from neurosweep.pipeline.study import Study
-from neurosweep.pipeline.versioning import DRIVEN
-
-log = logging.getLogger(__name__)
 
 
 def run_stage(root: Path, name: str, revision: int) -> bool:
     """Run a stage as DVC asks. False means that it failed, and has left the reason for `run`."""
-    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_exit_with_driver, daemon=True).start()
     study = Study(root)
     try:
         params = study.params
         sync(study.root, params)
         if revision != REVISIONS[name]:
             raise UserError("dvc.yaml was written by another release. It is up to date now, so run this again.")
-        try:
-            with FileLock(study.root / at.STATE / "stage.lock", timeout=10), chdir(study.root):
-                getattr(stages, name)(Outputs(study.root, params))
-        except Timeout:
-            raise UserError(f"Another stage is running in {study.root}. Wait for it to end.") from None
+        # Ray prints its notices on standard output, which `run --json` needs for itself.
+        with leftovers.alone(study.root), chdir(study.root), redirect_stdout(sys.stderr):
+            getattr(stages, name)(Outputs(study.root, params))
     except (UserError, OSError) as error:
-        if DRIVEN not in os.environ:
+        if leftovers.DRIVEN not in os.environ:
             raise
         write_text(study.root / at.ERROR, f"{name}: {error}")
         return False
     return True
 
 
-def _exit_with_parent(parent: int) -> None:
-    """DVC leaves its stage running when it is killed. Every file is written whole, so stopping at once is safe."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            child.kill()
+def _exit_with_driver() -> None:
+    """DVC leaves its stage running when it is killed."""
+    with suppress(psutil.NoSuchProcess):
+        driver = _driver()
+        while driver.is_running() and driver.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
+    leftovers.kill_started(psutil.Process().children())
     os._exit(1)
+
+
+def _driver() -> psutil.Process:
+    if run := os.environ.get(leftovers.DRIVEN):
+        return psutil.Process(int(run.partition(":")[0]))
+    parent = psutil.Process(os.getppid() or os.getpid())
+    # Some shells stay between DVC and its command.
+    return (parent.parent() or parent) if parent.name() == Path(os.environ.get("SHELL", "sh")).name else parent

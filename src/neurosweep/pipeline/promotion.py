@@ -44,7 +44,7 @@ def judge(study: Outputs, registry: Registry, version: Version) -> dict[str, Any
     rival = Bundle(registry.folder(champion)) if champion and champion.number != version.number else None
     findings = _findings(study, Bundle(registry.folder(version)), rival)
     if rival or not champion:  # A champion's own verdict is the one that admitted it.
-        registry.tag(version, gate=verdict(findings), gate_findings=" ".join(each.sentence for each in findings))
+        registry.tag(version, gate_findings=" ".join(each.sentence for each in findings), gate=verdict(findings))
     return {
         "version": version.number,
         "champion": champion and champion.number,
@@ -73,7 +73,7 @@ def register_run(study: Outputs, registry: Registry, run: str) -> Version:
     from neurosweep.pipeline.bundling import make_bundle
     from neurosweep.sweep.grid import Combination
     from neurosweep.sweep.results import Results
-    from neurosweep.sweep.rounds import Workers
+    from neurosweep.sweep.workers import Workers
     from neurosweep.tracking.runs import Mirror
 
     pasted = re.search(r"\b[0-9a-f]{32}\b", run)

@@ -3,11 +3,9 @@
 import logging
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-
-from mlflow.exceptions import MlflowException
 
 from neurosweep.errors import UserError
 from neurosweep.files import digest, write_json
@@ -18,7 +16,8 @@ from neurosweep.pipeline.promotion import register_bundle
 from neurosweep.pipeline.versioning import data_hash
 from neurosweep.sweep.results import Cell, Results
 from neurosweep.tracking.registry import Registry
-from neurosweep.tracking.runs import Mirror, Run, Status
+from neurosweep.tracking.runs import OUTAGES, Mirror, Run, Status
+from neurosweep.tracking.store import database, is_local
 
 log = logging.getLogger(__name__)
 
@@ -29,13 +28,20 @@ def publish(study: Outputs, *, model: bool = True) -> None:
     with _reachable():
         mirror = Mirror(study.root, name)
         ids = mirror.publish(*_runs(study, results, "FINISHED", tested=model), results.params["data.hash"])
-        mirror.close_others(results.key)
+        mirror.close_abandoned()
         if model:
             registry = Registry(study.root, name)
             cells = results.cells_of(results.winner)
             run_id = ids[cells[0].key if len(cells) == 1 else results.key]
             registry.challenge(register_bundle(study, registry, study.path(at.BUNDLE), run_id), once=True)
             mark_published(study.root, name)
+
+
+def close_abandoned(root: Path, name: str) -> None:
+    """After an interruption. What cannot be done now is done by the next `publish`."""
+    if database(root).exists() or not is_local(root):
+        with suppress(*OUTAGES):
+            Mirror(root, name).close_abandoned()
 
 
 class LiveSweep:
@@ -50,7 +56,7 @@ class LiveSweep:
             self.mirror = self.mirror or Mirror(self.study.root, self.study.params.tracking.name)
             self.mirror.publish(*_runs(self.study, results, status), results.params["data.hash"])
             self.away = False
-        except (MlflowException, OSError) as error:
+        except OUTAGES as error:
             if not self.away:
                 log.warning(f"MLflow cannot be reached. Training goes on, and the runs will catch up. ({error})")
             self.mirror, self.away = None, True
@@ -66,7 +72,7 @@ def publish_failed_checks(study: Outputs, checks: list[dict[str, Any]]) -> None:
         )
         try:
             Mirror(study.root, study.params.tracking.name).publish(run, [], data)
-        except MlflowException as error:
+        except OUTAGES as error:
             log.warning(f"The checks could not be sent to MLflow: {error}")
 
 
@@ -132,5 +138,5 @@ def _flat(nested: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, float |
 def _reachable() -> Iterator[None]:
     try:
         yield
-    except MlflowException as error:
+    except OUTAGES as error:
         raise UserError(f"MLflow failed: {error}\nNothing is lost: the next `neurosweep run` sends it again.") from None

@@ -76,7 +76,13 @@ class Study:
             known = graph.sync(self.root, params)
             if stage and stage not in known:
                 raise UserError(f"There is no stage {stage!r}. {closest(stage, known)} The stages: {', '.join(known)}.")
-            changed = versioning.reproduce(self.root, stage)
+            try:
+                changed = versioning.reproduce(self.root, stage)
+            except (KeyboardInterrupt, versioning.Killed):
+                from neurosweep.pipeline.publish import close_abandoned
+
+                close_abandoned(self.root, params.tracking.name)
+                raise
             whole = stage in (None, "register")
             if (whole or stage in ("sweep", "evaluate")) and not is_published(self.root, params.tracking.name):
                 from neurosweep.pipeline.publish import publish
@@ -141,6 +147,16 @@ class Study:
         from neurosweep.pipeline.external import evaluate
 
         return evaluate(self.outputs(), self.model(model), Path(data), Path(labels) if labels else None, other_people)
+
+    def drift(
+        self, path: Place, model: str | int = "champion", figure: Place | None = None, *, record_baseline: bool = False
+    ) -> dict[str, Any]:
+        """Compare scans with a model's reference. With `record_baseline` they then take its place, also in `serve`."""
+        from neurosweep.inference.drift.offline import check_drift
+        from neurosweep.service.config import STATE
+
+        drawn = Path(figure) if figure else None
+        return check_drift(self.model(model), Path(path), self.root / STATE, drawn, record=record_baseline)
 
     def outputs(self) -> "Outputs":
         from neurosweep.pipeline.data import Outputs

@@ -18,7 +18,8 @@ from neurosweep.progress import progress
 from neurosweep.sweep.conclusion import conclude, model_costs
 from neurosweep.sweep.grid import axes
 from neurosweep.sweep.results import Results
-from neurosweep.sweep.rounds import Rounds, Workers
+from neurosweep.sweep.rounds import Rounds
+from neurosweep.sweep.workers import Workers
 from neurosweep.tracking.runs import Status
 from neurosweep.training.record import FOREST, WEIGHTS, logits_file
 
@@ -45,10 +46,10 @@ def run_sweep(study: Outputs) -> Results:
     )
     shape = " × ".join(f"{len(values)} {name.partition('.')[2]}" for name, values in results.axes.items())
     log.info(f"{len(rounds.cells)} cells{f' ({shape})' * bool(shape)}. `neurosweep ui` shows them as they train.")
-    with _following(study, results, rounds), Workers(bench, params.resources) as workers:
+    with Workers(bench, params.resources) as workers, _following(study, results, rounds, workers):
         results.cells = rounds.run(workers)
         results = conclude(results, rounds, costs, study.items)
-        _report_breakage(results, bench.folder)
+        _report_breakage(results)
         winners = {cell.key: cell for cell in workers.restore(results.cells_of(results.winner))}
     results.cells = [winners.get(cell.key, cell) for cell in results.cells]
     for key, cell in winners.items():
@@ -60,26 +61,23 @@ def run_sweep(study: Outputs) -> Results:
     return results
 
 
-def _report_breakage(results: Results, cells: Path) -> None:
+def _report_breakage(results: Results) -> None:
     broken = [cell for cell in results.cells if cell.status in ("failed", "diverged")]
     for cell in broken:
         log.warning(f"{cell.name} {cell.status}. {cell.record.error}")
     if not any(row.status == "finished" and row.kind == "combination" for row in results.candidates):
-        # Whatever stopped them all may be mended by the next run.
-        for cell in broken:
-            shutil.rmtree(cells / cell.key)
         reason = broken[0].record.error or "Its loss is no longer a number; try a lower train.rate."
         raise UserError(f"No combination trained to the end. {broken[0].name}: {reason}")
 
 
 @contextmanager
-def _following(study: Outputs, results: Results, rounds: Rounds) -> Iterator[None]:
+def _following(study: Outputs, results: Results, rounds: Rounds, workers: Workers) -> Iterator[None]:
     """Watch the cells' folders from two threads, so that a slow tracking server holds up nothing."""
     ended = threading.Event()
     ending: Status = "KILLED"
 
     def now() -> Results:
-        cells = [cell.refreshed(rounds.bench.folder, cell.budget) for cell in list(rounds.cells.values())]
+        cells = [workers.look(cell) for cell in list(rounds.cells.values())]
         return results.model_copy(
             update={"cells": [cell for cell in cells if cell.record.history or cell.record.error]}
         )

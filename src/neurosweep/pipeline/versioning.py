@@ -5,21 +5,26 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from neurosweep.errors import UserError
-from neurosweep.files import digest
+from neurosweep.files import atomic, digest
 from neurosweep.pipeline import layout as at
+from neurosweep.pipeline import leftovers
 from neurosweep.pipeline.params_file import read_yaml
 
 log = logging.getLogger(__name__)
-DRIVEN = "NEUROSWEEP_DRIVEN"
-"""Set for a stage that `run` started. Its error then goes into a file, for `run` to raise."""
-
+_CARRY_ON = "Finished work is kept, and `neurosweep run` carries on from it."
 _IGNORED = "/.neurosweep/\n/mlflow.db*\n/mlruns/\n__pycache__/\n.*.partial.*\n"
+
+
+class Killed(UserError):
+    """A stage ended without saying why."""
 
 
 def start(root: Path, *, git: bool) -> None:
@@ -46,23 +51,21 @@ def reproduce(root: Path, stage: str | None) -> list[str]:
     """Run, or restore from DVC's cache, what is out of date. Returns those stages."""
     from dvc.exceptions import ReproductionError
 
-    (root / at.ERROR).unlink(missing_ok=True)
-    before = os.environ.copy()
-    # Stages call `neurosweep` by name, also when this environment is not activated.
-    os.environ.update(
-        {DRIVEN: "1", "PATH": os.pathsep.join([str(Path(sys.executable).parent), before.get("PATH", "")])}
-    )
-    try:
-        with _project(root) as repo:
-            try:
+    with leftovers.alone(root):
+        (root / at.ERROR).unlink(missing_ok=True)
+        # A killed DVC leaves this list of process ids half-written, or with an id that another process has by now.
+        (root / ".dvc" / "tmp" / "rwlock").unlink(missing_ok=True)
+    with _project(root) as repo:
+        try:
+            with _driving(root):
                 return [each.name for each in repo.reproduce(stage or "dvc.yaml") if hasattr(each, "name")]
-            except ReproductionError:
-                if (root / at.ERROR).exists():
-                    raise UserError((root / at.ERROR).read_text(encoding="utf-8")) from None
-                raise
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
+        except KeyboardInterrupt:
+            log.warning(f"Interrupted. {_CARRY_ON}")
+            raise
+        except ReproductionError as error:
+            if (root / at.ERROR).exists():
+                raise UserError((root / at.ERROR).read_text(encoding="utf-8")) from None
+            raise Killed(f"DVC {error}: {error.__cause__}\n{_CARRY_ON}") from None
 
 
 def data_hash(root: Path) -> str:
@@ -73,12 +76,38 @@ def data_hash(root: Path) -> str:
 
 
 @contextmanager
+def _driving(root: Path) -> Iterator[None]:
+    """If the block does not finish, no process of its stages lives on."""
+    # Stages call `neurosweep` by name, also when this environment is not activated.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    environment = {leftovers.DRIVEN: f"{os.getpid()}:{uuid.uuid4().hex}", "PATH": path}
+    # DVC would ignore SIGINT while a stage runs.
+    with mock.patch.dict(os.environ, environment), mock.patch("dvc.stage.run.signal", create=True):
+        try:
+            yield
+        except BaseException:
+            leftovers.kill_started([])
+            with leftovers.alone(root):
+                raise
+
+
+def _dump_whole(path: str, data: Any, dumper: Callable[..., None], fs: Any = None) -> None:
+    """DVC rewrites `dvc.lock` in place, so a kill or a full disk would leave half of it."""
+    with atomic(Path(path)) as scratch, scratch.open("w", encoding="utf-8") as file:
+        dumper(data, file)
+
+
+@contextmanager
 def _project(root: Path) -> Iterator[Any]:
     from dvc.repo import Repo
 
     # A study that was copied without its git repository still runs.
     bare = not any((folder / ".git").exists() for folder in (root, *root.parents))
-    with _quietly(root), Repo(str(root), config={"core": {"no_scm": True}} if bare else None) as repo:
+    with (
+        _quietly(root),
+        mock.patch("dvc.utils.serialize._common._dump_data", _dump_whole, create=True),
+        Repo(str(root), config={"core": {"no_scm": True}} if bare else None) as repo,
+    ):
         yield repo
 
 

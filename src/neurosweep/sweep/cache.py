@@ -1,6 +1,8 @@
 """Checkpoints and weights are a cache with a bound. Records and logits are small, and stay."""
 
-from collections.abc import Container
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from safetensors import safe_open
@@ -18,11 +20,19 @@ def has_weights(cells: Path, cell: Cell) -> bool:
         return stored.metadata()["epoch"] == str(cell.record.best_epoch)
 
 
-def trim(cells: Path, gigabytes: float, needed: Container[str]) -> None:
-    """Delete the oldest files beyond the bound, apart from those of the cells that are still `needed`."""
-    files = [(path.stat(), path) for name in (CHECKPOINT, WEIGHTS, FOREST) for path in cells.glob(f"*/{name}")]
-    excess = sum(stat.st_size for stat, _ in files) - gigabytes * 1e9
-    for stat, path in sorted(files, key=lambda file: file[0].st_mtime):
-        if excess > 0 and path.parent.name not in needed:
-            path.unlink()
+def trim(cells: Path, gigabytes: float, wanted: Callable[[], Mapping[str, float]]) -> None:
+    """Delete files beyond the bound: the oldest of the cells that are not `wanted`, then those wanted least.
+
+    A cell that is wanted infinitely keeps its files.
+    """
+    files = []
+    for path in (path for name in (CHECKPOINT, WEIGHTS, FOREST) for path in cells.glob(f"*/{name}")):
+        with suppress(FileNotFoundError):  # A cell that finishes removes its checkpoint.
+            files.append((path.stat(), path))
+    if (excess := sum(stat.st_size for stat, _ in files) - gigabytes * 1e9) <= 0:
+        return
+    worth = wanted()
+    for stat, path in sorted(files, key=lambda file: (worth.get(file[1].parent.name, 0), file[0].st_mtime)):
+        if excess > 0 and worth.get(path.parent.name) != math.inf:
+            path.unlink(missing_ok=True)
             excess -= stat.st_size

@@ -30,6 +30,13 @@ class Bench:
     """Holds a folder for each cell, named by its key."""
     stamp: Callable[[Combination], object]
     """Names the images and the code that a combination trains with."""
+    root: Path = Path()
+    """The study's folder, which holds users' own modules and weights."""
+
+    @cached_property
+    def _visible(self) -> dict[tuple[str, int], pd.DataFrame]:
+        """Test rows reach a worker only under the paper protocol, which scores every cell on them."""
+        return {key: plan if self.leaky else plan[plan["role"] != "test"] for key, plan in self.plans.items()}
 
     @cached_property
     def _plan_digests(self) -> dict[tuple[str, int], str]:
@@ -56,9 +63,7 @@ class Bench:
 
     def job(self, cell: Cell) -> Job:
         of = cell.combination
-        # Test rows reach a worker only under the paper protocol, which scores every cell on them.
-        plan = self.plans[of.balance.name, cell.fold]
-        plan = plan if self.leaky else plan[plan["role"] != "test"]
+        plan = self._visible[of.balance.name, cell.fold]
         # From the key: if cells shared their draws, one lucky start would pass for an effect of its initializer.
         seed, folder = int(cell.key[:8], 16), self.folder / cell.key
         return Job(of.model, of.train, of.augment, plan, len(self.classes), self.metric, seed, cell.budget, folder)

@@ -2,12 +2,18 @@
 
 import logging
 import os
+import secrets
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from neurosweep.sweep.config import ResourcesConfig
+from neurosweep.sweep.memory import PROCESS_BYTES
+
+# Ray's sockets live in the scratch folder, and a socket's path is limited to about 100 bytes.
+_SCRATCH = Path("/tmp")
 
 
 def keep_off_the_network() -> None:
@@ -24,7 +30,7 @@ def keep_off_the_network() -> None:
 
 
 @contextmanager
-def cluster(resources: ResourcesConfig) -> Iterator[Path]:
+def cluster(resources: ResourcesConfig, study: str = "") -> Iterator[Path]:
     """Connect to the cluster at `RAY_ADDRESS`, or else start one here. Yields a scratch folder."""
     os.environ.update(
         RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO="0",
@@ -33,23 +39,47 @@ def cluster(resources: ResourcesConfig) -> Iterator[Path]:
         # Tune would take Ctrl-C for a request to return early, as if the sweep were complete.
         TUNE_DISABLE_SIGINT_HANDLER="1",
     )
-    import joblib
+    address = os.environ.get("RAY_ADDRESS", "local")
+    if address == "local":
+        # It keeps the node's other users out. Without one Ray would write a token into the home folder, and say so.
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     import ray
-    import torch
 
     keep_off_the_network()
-    address = os.environ.get("RAY_ADDRESS", "local")
-    # Ray's sockets live in this folder, and a socket's path is limited to about 100 bytes.
-    with tempfile.TemporaryDirectory(prefix="ns", dir="/tmp", ignore_cleanup_errors=True) as scratch:
-        own = {
-            "num_cpus": resources.cores or joblib.cpu_count(),
-            "num_gpus": torch.cuda.device_count(),
-            "object_store_memory": 2**30,
-            "include_dashboard": False,
-            "_temp_dir": scratch,
-        }
+    with tempfile.TemporaryDirectory(prefix=f"ns{study[:8]}", dir=_SCRATCH, ignore_cleanup_errors=True) as scratch:
+        own = {"include_dashboard": False, "_temp_dir": scratch} | allowance(resources) if address == "local" else {}
         try:
-            ray.init(address, logging_level=logging.CRITICAL, **(own if address == "local" else {}))
+            ray.init(address, logging_level=logging.CRITICAL, **own)
             yield Path(scratch)
         finally:
             ray.shutdown()
+
+
+def allowance(resources: ResourcesConfig) -> dict[str, int]:
+    """What a cluster on this machine may use. The package has narrowed the cores and GPUs to a Slurm job's."""
+    import joblib
+    import torch
+
+    cores = joblib.cpu_count()
+    allowed = {"num_cpus": min(resources.cores or cores, cores), "num_gpus": torch.cuda.device_count()}
+    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE", 0)) or int(os.environ.get("SLURM_MEM_PER_CPU", 0)) * cores:
+        # Less the driver and Ray's own processes.
+        allowed["_memory"] = max(megabytes * 2**20 - 2 * PROCESS_BYTES, PROCESS_BYTES)
+    return allowed | {"object_store_memory": 2**28}
+
+
+def on_every_node(work: Callable[[], None]) -> None:
+    """A node that is lost meanwhile is passed over."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as Affinity
+
+    task = ray.remote(num_cpus=0, max_retries=0)(work)
+    nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"]]
+    calls = [task.options(scheduling_strategy=Affinity(node, soft=False)).remote() for node in nodes]
+    ray.wait(calls, num_returns=len(calls), timeout=60)
+
+
+def clear_scratch(study: str) -> None:
+    """Remove what this study's killed sweeps left on this machine."""
+    for folder in _SCRATCH.glob(f"ns{study[:8]}*"):
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,6 +1,5 @@
 """What a finished sweep shows: the ranking, the winner, and the effects of the axes."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import pandas as pd
@@ -9,7 +8,7 @@ from neurosweep.evaluation import covariates
 from neurosweep.evaluation.effects import Outcome, effects
 from neurosweep.evaluation.metrics import score
 from neurosweep.models.config import ModelConfig
-from neurosweep.sweep.ranking import candidate, mean_metrics, ranked
+from neurosweep.sweep.ranking import by_name, candidate, mean_metrics, ranked
 from neurosweep.sweep.results import Candidate, Cell, Results
 from neurosweep.sweep.rounds import Rounds
 
@@ -29,7 +28,7 @@ def model_costs(cells: Sequence[Cell], classes: int, size: tuple[int, int]) -> C
 
 
 def conclude(results: Results, rounds: Rounds, costs: Costs, items: pd.DataFrame) -> Results:
-    bench, groups = rounds.bench, _by_name(results.cells)
+    bench, groups = rounds.bench, by_name(results.cells)
     rows = ranked((candidate(cells) for cells in groups.values()), results.metric)
     for row in rows:
         cells = groups[row.name]
@@ -58,7 +57,7 @@ def conclude(results: Results, rounds: Rounds, costs: Costs, items: pd.DataFrame
 
 def _compare(results: Results, rounds: Rounds) -> None:
     """Effects come from the first round, in which all had one budget; ties from those that finished."""
-    groups = _by_name([cell for cell in rounds.first_round if cell.combination.name in rounds.names])
+    groups = by_name([cell for cell in rounds.first_round if cell.combination.name in rounds.names])
     # Under the paper protocol each balancer has validation rows of its own, so they cannot be paired.
     if len(groups) < 2 or (results.leaky and any(axis.startswith("balance.") for axis in results.axes)):
         return
@@ -79,7 +78,7 @@ def _compare(results: Results, rounds: Rounds) -> None:
     found = effects(outcomes(list(groups.values())), results.metric)
     results.effects = found | {"epochs": rounds.budgets[0], "names": list(groups)}
     finished = [row for row in results.candidates if row.status == "finished" and row.name in groups]
-    final = _by_name(results.cells)
+    final = by_name(results.cells)
     for each in effects(outcomes([final[row.name] for row in finished]), results.metric)["combinations"]:
         finished[each["index"]].tied = each["tied"]
 
@@ -92,10 +91,3 @@ def _covariates(items: pd.DataFrame, classes: list[str]) -> list[Candidate]:
     scores = [score(each) for each in found if each is not None]
     name = f"{', '.join(covariates.available(scans))} alone"
     return [Candidate(name=name, kind="covariates", validation=mean_metrics(scores))] if scores else []
-
-
-def _by_name(cells: Sequence[Cell]) -> dict[str, list[Cell]]:
-    groups = defaultdict(list)
-    for cell in cells:
-        groups[cell.combination.name].append(cell)
-    return dict(groups)

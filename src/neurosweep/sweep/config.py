@@ -33,3 +33,5 @@ class ResourcesConfig(Section):
     threads: PositiveInt = Field(1, description="Cores for each pack")
     pack: PositiveInt | None = Field(None, description="Cells trained side by side; null: 1 on a CPU, 8 on a GPU")
     cache_gb: float = Field(10.0, ge=0, description="Bound on the stored checkpoints and weights of cells")
+    checkpoint_seconds: float = Field(20.0, ge=0, description="the least time between a cell's checkpoints")
+    storage: str | None = Field(None, description="a shared folder or s3:// URI, for nodes that do not see the study")

@@ -1,12 +1,12 @@
 """Packs of cells as Ray Tune trials."""
 
 import math
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from neurosweep.sweep.config import ResourcesConfig
-from neurosweep.training.job import Job
+from neurosweep.sweep.memory import PROCESS_BYTES
+from neurosweep.sweep.trial import Work, run_trial
 from neurosweep.training.record import Record
 
 GPU_PACK = 8
@@ -19,44 +19,51 @@ def deal(count: int, gpus: int, most: int | None) -> list[list[int]]:
     return [list(range(first, count, packs)) for first in range(packs)]
 
 
-def tune_packs(jobs: Sequence[Job], images: Path, resources: ResourcesConfig, scratch: Path) -> list[str]:
-    """One Tune run over the jobs. Returns the errors of the trials that did not end well."""
+def request(nodes: Sequence[dict[str, float]], threads: int, need: int) -> dict[str, float]:
+    """What one pack asks of Ray. It is never more than some node has, since Ray would wait for ever."""
+    node = max(nodes, key=lambda node: (node.get("GPU", 0) > 0, node.get("CPU", 0)))
+    gpu = min(node.get("GPU", 0), 1)
+    wanted = {"cpu": threads, "memory": PROCESS_BYTES + (0 if gpu else need)}
+    has = {"cpu": node.get("CPU", threads), "memory": node.get("memory", 0)}
+    return {name: int(min(amount, has[name])) for name, amount in wanted.items()} | {"gpu": gpu}
+
+
+def tune_packs(
+    work: Work,
+    resources: ResourcesConfig,
+    scratch: str,
+    heard: Callable[[str, Record], None],
+    ended: Callable[[list[str]], None],
+) -> list[Exception]:
+    """One Tune run. `heard` gets the records that workers report, and `ended` the keys of each pack that ends well.
+
+    Returns the errors of the others.
+    """
     import ray
     from ray import tune
 
-    available = ray.cluster_resources()
-    gpus = int(available.get("GPU", 0))
-    threads = min(resources.threads, int(available["CPU"]))
-    trainable = tune.with_parameters(_trial, jobs=jobs, images=images, threads=threads)
-    results = tune.Tuner(
-        tune.with_resources(trainable, {"cpu": threads, "gpu": min(gpus, 1)}),
-        param_space={"cells": tune.grid_search(deal(len(jobs), gpus, resources.pack))},
-        tune_config=tune.TuneConfig(reuse_actors=True),
-        run_config=tune.RunConfig(storage_path=str(scratch / "tune"), verbose=0),
-    ).fit()
-    return [str(error).strip().splitlines()[-1] for error in results.errors]
+    class Listener(tune.Callback):
+        def on_trial_result(self, result: dict[str, Any], **_: Any) -> None:
+            if "cell" in result:
+                heard(result["cell"], Record.model_validate_json(result["record"]))
 
+        def on_trial_complete(self, trial: Any, **_: Any) -> None:
+            ended([work.jobs[index].folder.name for index in trial.config["cells"]])
 
-def _trial(config: dict[str, Any], jobs: Sequence[Job], images: Path, threads: int) -> dict[str, int]:
-    import torch
+        def __reduce__(self) -> Any:
+            """Tune pickles its callbacks in order to resume a run, which is never done here."""
+            return tune.Callback, ()
 
-    from neurosweep.training.pack import train_pack, tune_process
-    from neurosweep.training.rows import load_images
-
-    torch.set_num_threads(threads)
-    tune_process()
-    device = torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
-    pack = [jobs[index] for index in config["cells"]]
-    try:
-        train_pack(pack, load_images(images, device))
-    except (OSError, MemoryError):
-        raise  # The machine's fault, so the cell stays open.
-    except Exception as error:
-        if len(pack) == 1:
-            record = Record.read(pack[0].folder)
-            record.state, record.error = "failed", f"{type(error).__name__}: {error}"
-            record.write(pack[0].folder)
-        # A CUDA error poisons the process, and Tune replaces the worker of a trial that raises.
-        if len(pack) > 1 or device.type == "cuda":
-            raise
-    return {"epochs": sum(len(Record.read(job.folder).history) for job in pack)}
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    packs = deal(len(work.jobs), int(sum(node.get("GPU", 0) for node in nodes)), resources.pack)
+    wanted = request(nodes, resources.threads, max(work.needs) * len(packs[0]))
+    return (
+        tune.Tuner(
+            tune.with_resources(tune.with_parameters(run_trial, work=work, threads=wanted["cpu"]), wanted),
+            param_space={"cells": tune.grid_search(packs)},
+            tune_config=tune.TuneConfig(reuse_actors=True),
+            run_config=tune.RunConfig(storage_path=scratch, verbose=0, callbacks=[Listener()]),
+        )
+        .fit()
+        .errors
+    )

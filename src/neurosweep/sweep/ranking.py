@@ -1,5 +1,6 @@
 """From cells to the rows of the leaderboard, in order."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
@@ -15,6 +16,13 @@ def mean_metrics(scores: Sequence[Mapping[str, float | None]], prefix: str = "")
     """Each metric's mean over the scores in which it is defined."""
     values = {name: [v for score in scores if (v := score[prefix + name]) is not None] for name in METRICS}
     return {name: fmean(found) if found else None for name, found in values.items()}
+
+
+def by_name(cells: Sequence[Cell]) -> dict[str, list[Cell]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[cell.combination.name].append(cell)
+    return dict(groups)
 
 
 def candidate(cells: Sequence[Cell]) -> Candidate:

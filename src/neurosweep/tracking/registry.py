@@ -85,7 +85,13 @@ class Registry:
         if not self._registered():
             self.client.create_registered_model(self.name)
         experiment = self.client.get_run(run_id).info.experiment_id
-        logged = self.client.create_logged_model(experiment, "model", run_id)
+        # One that is there already is from a registration that was killed.
+        begun = self.client.search_logged_models([experiment], f"tags.bundle = '{tags['bundle']}'")
+        logged = (
+            begun[0]
+            if begun
+            else self.client.create_logged_model(experiment, "model", run_id, {"bundle": tags["bundle"]})
+        )
         with tempfile.TemporaryDirectory() as scratch:
             save_model(bundle, Path(scratch, "model"), logged.model_id)
             self.client.log_model_artifacts(logged.model_id, str(Path(scratch, "model")))

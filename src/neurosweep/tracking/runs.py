@@ -1,5 +1,6 @@
 """Mirroring a sweep and its cells into MLflow. Doing it twice changes nothing."""
 
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,13 +8,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from neurosweep.errors import UserError, closest
-from neurosweep.files import digest, file_digest
-from neurosweep.tracking.store import connect, experiment_id
+from neurosweep.files import digest, file_digest, identity
+from neurosweep.tracking.store import connect, experiment_id, is_local
 from neurosweep.training.record import Epoch
 
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
+OUTAGES = MlflowException, OSError, SQLAlchemyError, sqlite3.Error
+"""What a server that is away, or a full disk, raises."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,9 @@ class Run:
 
 class Mirror:
     def __init__(self, root: Path, name: str) -> None:
-        self.client = connect(root)
+        self.client, self.study = connect(root), identity(root)
+        # A server may also hold other people's live sweeps.
+        self.ours = "" if is_local(root) else f" AND tags.study = '{self.study}'"
         self.experiment = experiment_id(self.client, root, name)
         self.known: dict[str, dict[str, tuple[str, dict[str, str]]]] = {}
 
@@ -38,7 +45,9 @@ class Mirror:
         """Bring the sweep's run and one child for each cell up to date. Returns the run id of each key."""
         if sweep.key not in self.known:
             found = self._search(f"tags.sweep = '{sweep.key}'")
-            self.known[sweep.key] = {run.data.tags["key"]: (run.info.run_id, run.data.tags) for run in found}
+            self.known[sweep.key] = {
+                run.data.tags["key"]: (run.info.run_id, run.data.tags | {"status": run.info.status}) for run in found
+            }
         known = self.known[sweep.key]
         self._update(sweep, known, {"sweep": sweep.key}, data)
         for cell in cells:
@@ -52,9 +61,9 @@ class Mirror:
             return found[0]
         raise UserError(f"No run has the id or name {run!r}. {closest(run, (each.info.run_name for each in runs))}")
 
-    def close_others(self, sweep: str) -> None:
-        """End the runs that an earlier, killed sweep of this study left running."""
-        for run in list(self._search(f"attributes.status = 'RUNNING' AND tags.sweep != '{sweep}'")):
+    def close_abandoned(self) -> None:
+        """End the runs that this study left running. Call it while none of its sweeps is under way."""
+        for run in list(self._search(f"attributes.status = 'RUNNING' AND tags.sweep LIKE '%'{self.ours}")):
             self.client.set_terminated(run.info.run_id, "KILLED")
 
     def _search(self, query: str) -> Iterator[Any]:
@@ -69,11 +78,11 @@ class Mirror:
         files = [file_digest(path) for path in run.artifacts if path.is_file()]
         state = digest([run.status, run.tags, run.metrics, len(run.history), files])
         if run.key not in known:
-            tags = place | {"key": run.key, "mlflow.user": "neurosweep"}
+            tags = place | {"key": run.key, "study": self.study, "mlflow.user": "neurosweep"}
             started = _milliseconds(run.history[0].time - run.history[0].seconds) if run.history else None
             known[run.key] = self.client.create_run(self.experiment, started, tags, run.name).info.run_id, {}
         run_id, logged = known[run.key]
-        if logged.get("mirrored", "").endswith(state):
+        if logged.get("mirrored", "").endswith(state) and logged["status"] == run.status:
             return
         first = int(logged.get("mirrored", "0").partition(":")[0])
         now = _milliseconds(time.time())
@@ -85,7 +94,8 @@ class Mirror:
             if value is not None
         ]
         params = [] if "mirrored" in logged else [Param(name, str(value)) for name, value in run.params.items()]
-        self.client.log_batch(run_id, metrics, params, [RunTag(name, str(value)) for name, value in run.tags.items()])
+        labels = [RunTag(name, str(value)) for name, value in {**run.tags, "study": self.study}.items()]
+        self.client.log_batch(run_id, metrics, params, labels)
         if "mirrored" not in logged:
             dataset = Dataset("scans", data, "dvc", "{}")
             self.client.log_inputs(run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
@@ -98,7 +108,7 @@ class Mirror:
         # Last, so that an update which was cut short is made again.
         mirrored = f"{max(first, len(run.history))}:{state}"
         self.client.set_tag(run_id, "mirrored", mirrored)
-        known[run.key] = run_id, {"mirrored": mirrored}
+        known[run.key] = run_id, {"mirrored": mirrored, "status": run.status}
 
 
 def _milliseconds(seconds: float) -> int:

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from filelock import FileLock
 
@@ -25,11 +26,11 @@ def database(root: Path) -> Path:
 
 
 def tracking_uri(root: Path) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{database(root)}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or _uri(database(root))
 
 
 def is_local(root: Path) -> bool:
-    return tracking_uri(root) == f"sqlite:///{database(root)}"
+    return tracking_uri(root) == _uri(database(root))
 
 
 def connect(root: Path) -> Any:
@@ -57,12 +58,18 @@ def experiment_id(client: Any, root: Path, name: str) -> str:
     return client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
 
 
+def _uri(file: Path) -> str:
+    return f"sqlite:///{quote(str(file))}"
+
+
 def _create(root: Path) -> None:
     """MLflow migrates a new database in many steps and without a lock, so it is made under another name."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+    for leftover in root.glob(f".*.partial.{database(root).name}*"):
+        leftover.unlink()
     with atomic(database(root)) as scratch:
-        SqlAlchemyStore(f"sqlite:///{scratch}", (root / "mlruns").as_uri()).engine.dispose()
+        SqlAlchemyStore(_uri(scratch), (root / "mlruns").as_uri()).engine.dispose()
 
 
 def _follow_move(root: Path) -> None:

@@ -1,6 +1,6 @@
 """What the engine needs to train one cell. It can be made without torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,10 @@ class Job:
     seed: int
     budget: int
     folder: Path
+    checkpoint_seconds: float = 20
+
+    def with_weights(self, file: Path) -> "Job":
+        return replace(self, model=self.model.model_copy(update={"weights": str(file)}))
 
 
 def predictions(logits: np.ndarray, rows: pd.DataFrame) -> Predictions:

@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -25,7 +25,7 @@ def tune_process() -> None:
             ctypes.CDLL(None).mallopt(setting, value)
 
 
-def train_pack(jobs: Sequence[Job], images: Tensor) -> None:
+def train_pack(jobs: Sequence[Job], images: Tensor, saved: Callable[[Job], None] = lambda job: None) -> None:
     """Take each cell to its budget. Steps are queued in turn, so on a GPU the cells' streams overlap."""
     trainers = []
     for job in jobs:
@@ -34,6 +34,7 @@ def train_pack(jobs: Sequence[Job], images: Tensor) -> None:
             trainers.append(Trainer(job, images, lane))
             if trainers[-1].done:
                 trainers[-1].save()
+                saved(job)
     while trainers := [trainer for trainer in trainers if not trainer.done]:
         epochs = {trainer: trainer.epoch() for trainer in trainers}
         while epochs:
@@ -44,3 +45,4 @@ def train_pack(jobs: Sequence[Job], images: Tensor) -> None:
         for trainer in trainers:
             with trainer.lane.active():
                 trainer.close_epoch()
+            saved(trainer.job)

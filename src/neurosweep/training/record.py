@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from neurosweep.files import write_text
 
+RECORD = "record.json"
 CHECKPOINT = "checkpoint.pt"
 WEIGHTS = "weights.safetensors"
 FOREST = "forest.skops"
@@ -32,11 +33,11 @@ class Record(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
-        path = folder / "record.json"
+        path = folder / RECORD
         return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
 
     def write(self, folder: Path) -> None:
-        write_text(folder / "record.json", self.model_dump_json())
+        write_text(folder / RECORD, self.model_dump_json())
 
     def reached(self, budget: int) -> bool:
         return self.state != "open" or len(self.history) >= budget

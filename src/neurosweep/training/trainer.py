@@ -1,5 +1,6 @@
 """One cell's life: build or resume, train an epoch, validate, and keep its folder up to date."""
 
+import io
 import math
 import time
 from collections.abc import Iterator
@@ -23,8 +24,6 @@ from neurosweep.training.record import CHECKPOINT, FOREST, WEIGHTS, Epoch, Recor
 from neurosweep.training.rows import Rows
 from neurosweep.training.schedule import HEAD, merit, next_phase, next_rate
 from neurosweep.training.step import Stepper, precision
-
-CHECKPOINT_SECONDS = 20
 
 
 class Trainer:
@@ -102,11 +101,13 @@ class Trainer:
 
     def save(self, forest: Any = None) -> None:
         folder = self.job.folder
-        if self.record.state == "open" and (self.done or time.monotonic() - self.saved_at > CHECKPOINT_SECONDS):
+        due = time.monotonic() - self.saved_at >= self.job.checkpoint_seconds
+        if self.record.state == "open" and (self.done or due):
             state = {"network": self.network.state_dict(), "optimizer": self.stepper.optimizer.state_dict()}
-            # Given a path, torch reports a full disk as a RuntimeError, which would pass for the cell's own fault.
-            with atomic(folder / CHECKPOINT) as scratch, scratch.open("wb") as file:
-                torch.save(state | {"best": self.best, "record": self.record.model_dump()}, file)
+            # torch reports a full disk as a RuntimeError, which would pass for the cell's own fault.
+            torch.save(state | {"best": self.best, "record": self.record.model_dump()}, buffer := io.BytesIO())
+            with atomic(folder / CHECKPOINT) as scratch:
+                scratch.write_bytes(buffer.getbuffer())
             self.saved_at = time.monotonic()
         if forest is not None:
             write_forest(forest, folder / FOREST)
