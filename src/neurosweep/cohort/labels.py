@@ -54,11 +54,13 @@ def find_table(items: list[Item], files: list[Path], label_column: str | None, n
             continue
         try:
             table = open_table(file, label_column, files)
-            matched = sum(map(bool, match(items, table)[1]))
+            pairs = [(item, rows[0]) for item, rows in zip(items, match(items, table)[1], strict=True) if rows]
         except UserError as error:
             notes.append(f"A table in the data was passed over. {error}")
             continue
-        if in_folders and (matched < len(items) or "subject" not in table.roles):
+        matched = len(pairs)
+        agrees = all(names.fold(table.get(row, "label")) in ("", names.fold(item.label)) for item, row in pairs)
+        if in_folders and (matched < len(items) or not (agrees or "subject" in table.roles)):
             notes.append(f"{file.name} was passed over for the class folders. To use it, give it as the labels.")
         elif matched and ("label" in table.roles, matched) > most:
             best, most = table, ("label" in table.roles, matched)

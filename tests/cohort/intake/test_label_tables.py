@@ -99,6 +99,14 @@ def test_a_name_that_fits_files_in_several_folders_is_refused(put, take):
         take(labels="data/labels.csv")
 
 
+@pytest.mark.parametrize(("labels", "used"), [(("AD", "CN"), True), (("1", "0"), False)])
+def test_a_table_that_was_only_found_does_not_overrule_class_folders(put, take, labels, used):
+    put("AD/1.png", "CN/1.png")
+    put("train.csv", content=f"path,label,age\nAD/1.png,{labels[0]},70\nCN/1.png,{labels[1]},71\n")
+    manifest = take().manifest
+    assert (manifest["label"].tolist(), "age" in manifest) == (["AD", "CN"], used)
+
+
 def test_a_table_of_subjects_adds_to_class_folders(put, take):
     put("AD/1.png", "CN/1.png")
     put("who.csv", content="path,subject\nAD/1.png,a\nCN/1.png,b\n")
