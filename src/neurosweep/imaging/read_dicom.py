@@ -141,7 +141,10 @@ def _pixels(file: Path) -> np.ndarray:
     reader = sitk.ImageFileReader()
     reader.SetImageIO("GDCMImageIO")
     reader.SetFileName(str(file))
-    image = reader.Execute()
+    try:
+        image = reader.Execute()
+    except RuntimeError as error:
+        raise UserError(f"the pixels of {file.name} are damaged or cut short") from error
     if image.GetNumberOfComponentsPerPixel() > 1:
         raise UserError("it holds colours, and grey values are needed")
     return sitk.GetArrayFromImage(image).astype(np.float32)
