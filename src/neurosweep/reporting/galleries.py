@@ -46,6 +46,8 @@ def blends(findings: Findings) -> list[Tile]:
         pictures = [findings.images[ends[0]], _pixels(findings, row)[0], findings.images[ends[1]]]
         facts = {"label": findings.results.classes[label], "weight": row["weight"].item()}
         facts |= {"paths": list(slices["path"][ends]), "people": slices["subject"][ends].nunique()}
+        first, second = (slices["subject"].to_numpy()[own[end]] for end in ("first", "second"))
+        facts |= {"count": len(own), "alone": (first == second).mean()}
         tiles.append(Tile(strip([Image.fromarray(pixels) for pixels in pictures]), facts))
     return tiles
 
@@ -56,7 +58,7 @@ def explanations(findings: Findings) -> Explanations | None:
     costs = {row.name: row.flops or 1 for row in results.candidates}
     flops = sum(costs[cell.combination.name] for cell in results.cells_of(results.winner))
     rows = _test_slices(findings).sort_values("own", ascending=False, kind="stable")
-    rows = rows[~findings.slices["subject"].iloc[rows["first"]].duplicated().to_numpy()]
+    rows = rows[~findings.slices.iloc[rows["first"]].duplicated(["label", "subject"]).to_numpy()]
     for method in explain.methods(bundle):
         if (each := flops * _PASSES[method] * rows["label"].nunique()) > FLOPS_LIMIT:
             break

@@ -7,9 +7,9 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from neurosweep.evaluation.metrics import LOWER_IS_BETTER
 from neurosweep.reporting.canvas import INK, ORANGE
@@ -17,7 +17,9 @@ from neurosweep.reporting.wording import metric_name, number, setting, short
 from neurosweep.sweep.ranking import candidate
 from neurosweep.sweep.results import Candidate, Results
 
-MOST_COLUMNS = 12
+UNSCORED = "#ebe6dd"
+MOST_COLUMNS = 25
+MOST_WRITTEN_COLUMNS = 14
 MOST_NAMED_ROWS = 48
 
 
@@ -46,39 +48,36 @@ def heat_map(results: Results) -> Figure | None:
     across = _column_axes(results.axes)
     down = [axis for axis in results.axes if axis not in across]
     rows, columns = (list(itertools.product(*(results.axes[axis] for axis in side))) for side in (down, across))
-    shown = panels(results)
-    scores = {title: [_score(row, results.metric) for row in found] for title, found in shown.items()}
-    known = [score for found in scores.values() for score in found if score is not None]
+    shown, metric = panels(results), results.metric
+    known = [score for found in shown.values() for row in found if (score := _score(row, metric)) is not None]
     norm = Normalize(min(known, default=0) - 0.01, max(known, default=1) + 0.01)
-    colours = matplotlib.colormaps["Blues_r" if results.metric in LOWER_IS_BETTER else "Blues"].with_extremes(
-        bad="#f3f1ee"
-    )
-    size = (3.6 + len(shown) * max(1.6, min(0.75, 9 / len(shown) / len(columns)) * len(columns)), 1.5)
-    figure = Figure((size[0], size[1] + 0.29 * min(len(rows), MOST_NAMED_ROWS)))
+    colours = matplotlib.colormaps["Blues_r" if metric in LOWER_IS_BETTER else "Blues"].with_extremes(bad=UNSCORED)
+    roomy = len(rows) <= MOST_NAMED_ROWS and len(columns) * len(shown) <= MOST_WRITTEN_COLUMNS
+    names = [_name(across, column) for column in columns]
+    turned = max(map(len, names)) > 9 and len(columns) * len(shown) > 2
+    height = 1.5 + turned + 0.29 * min(len(rows), MOST_NAMED_ROWS)
+    figure = Figure((3.4 + len(shown) * np.clip(0.72 * len(columns), 1.6, 8.6 / len(shown)), height))
     plots = figure.subplots(1, len(shown), sharey=True, squeeze=False)[0]
     for plot, (title, found) in zip(plots, shown.items(), strict=True):
         values = np.full((len(rows), len(columns)), np.nan)
-        for row, score in zip(found, scores[title], strict=True):
+        for row in found:
             for y, x in itertools.product(_places(row, down, rows), _places(row, across, columns)):
-                values[y, x] = np.nan if score is None else score
-                won = row.name == results.winner and plot is plots[-1]
-                if len(rows) <= MOST_NAMED_ROWS:
-                    dark = score is not None and sum(colours(norm(score))[:3]) < 1.55
-                    _annotate(plot, x, y, _text(row, score), "white" if dark else INK, small=len(columns) > 6)
-                if won:
-                    plot.fill(x + np.array([0, 1, 1, 0]), y + np.array([0, 0, 1, 1]), fill=False, ec=ORANGE, lw=2.2)
-        edge = float(len(rows) <= MOST_NAMED_ROWS)
-        mesh = plot.pcolormesh(values, cmap=colours, norm=norm, edgecolors="white", linewidth=edge, zorder=0)
-        turned = {"rotation": 40, "ha": "right"} if len(columns) > 6 else {}
-        plot.set_xticks(np.arange(len(columns)) + 0.5, [_name(across, c, "\n", 14) for c in columns], **turned)
+                values[y, x] = score = _score(row, metric)
+                if roomy:
+                    ink = "white" if score is not None and sum(colours(norm(score))[:3]) < 1.7 else INK
+                    plot.text(x + 0.5, y + 0.5, _text(row, score), c=ink, ha="center", va="center", in_layout=False)
+                if row.name == results.winner and plot is plots[-1]:
+                    plot.add_patch(Rectangle((x, y), 1, 1, fill=False, color=ORANGE, lw=2.2, clip_on=False))
+        mesh = plot.pcolormesh(values, cmap=colours, norm=norm, edgecolors="white", lw=float(roomy), zorder=0)
+        plot.set_xticks(np.arange(len(columns)) + 0.5, names, rotation=90 * turned)
         plot.set(title=title, xlabel=", ".join(across), xlim=(0, len(columns)), ylim=(len(rows), 0))
         plot.tick_params(length=0)
         plot.spines[:].set_visible(False)
     step = math.ceil(len(rows) / MOST_NAMED_ROWS)
-    plots[0].set_yticks(np.arange(0, len(rows), step) + 0.5, [_name(down, row, " · ", 44) for row in rows[::step]])
-    if any(row.at_chance and row.status == "finished" for found in shown.values() for row in found):
+    plots[0].set_yticks(np.arange(0, len(rows), step) + 0.5, [_name(down, row) for row in rows[::step]])
+    if roomy and any(row.at_chance and row.status == "finished" for found in shown.values() for row in found):
         figure.supxlabel("* training loss still at chance", x=0.99, ha="right", size=8)
-    figure.colorbar(mesh, ax=plots, label=f"validation {metric_name(results.metric)}", pad=0.02, aspect=25)
+    figure.colorbar(mesh, ax=plots, label=f"validation {metric_name(metric)}", pad=0.02, aspect=6 * height)
     return figure
 
 
@@ -108,10 +107,5 @@ def _text(row: Candidate, score: float | None) -> str:
     return f"cut at {row.epochs}" if row.status == "cut" else row.status
 
 
-def _annotate(plot: Axes, x: int, y: int, text: str, colour: str, small: bool) -> None:
-    size = 6 if small else 8.5
-    plot.text(x + 0.5, y + 0.5, text, color=colour, size=size, ha="center", va="center", in_layout=False)
-
-
-def _name(axes: Sequence[str], values: Sequence[Any], between: str, most: int) -> str:
-    return between.join(short(setting(axis, value), most) for axis, value in zip(axes, values, strict=True))
+def _name(axes: Sequence[str], values: Sequence[Any]) -> str:
+    return short(" · ".join(setting(axis, value) for axis, value in zip(axes, values, strict=True)), 56)

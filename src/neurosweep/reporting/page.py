@@ -77,8 +77,8 @@ def _galleries(findings: Findings, folder: Path) -> dict[str, Any]:
     sheets = {"blends": blends, "mistakes": mistakes}
     for name, tiles in explained.tiles.items() if explained else ():
         # The class's number keeps apart two names that differ only in what a file name cannot hold.
-        letters = re.sub("[^A-Za-z0-9]+", "-", name)[:40]
-        sheets[f"explanation-{findings.results.classes.index(name)}-{letters}".rstrip("-")] = tiles
+        letters = re.findall("[A-Za-z0-9]+", name[:40])
+        sheets["-".join(["explanation", str(findings.results.classes.index(name)), *letters])] = tiles
     for name, tiles in sheets.items():
         if tiles:
             with atomic(folder / f"{name}.png") as scratch:

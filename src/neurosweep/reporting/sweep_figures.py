@@ -51,11 +51,12 @@ def learning_curves(results: Results) -> Figure | None:
         lines = {kind: [_curve(cell, metric) for cell in cells] for kind, cells in groups.items()}
         for order, (kind, found) in enumerate(lines.items()):
             colour, width = _CURVES[kind]
-            plot.add_collection(LineCollection(found, color=colour, lw=width, zorder=order, rasterized=len(found) > 99))
-            plot.scatter(*np.array([line[-1] for line in found]).T, s=9, color=colour, zorder=order)
+            look: dict[str, Any] = {"color": colour, "zorder": order, "alpha": min(1, 3 / len(found) ** 0.5)}
+            plot.add_collection(LineCollection(found, lw=width, rasterized=len(found) > 99, **look))
+            plot.scatter(*np.array([line[-1] for line in found]).T, s=9, **look)
         values = np.concatenate([line[:, 1] for found in lines.values() for line in found])
         # One cell on its way to diverging would flatten all the others.
-        if metric.endswith("loss") and np.nanmax(values) > (top := 4 * np.nanmedian(values) + 0.5):
+        if metric.endswith("loss") and values.max() > (top := values.min() + 4 * np.log(len(results.classes))):
             plot.set_ylim(0, top)
         plot.set(title=title, xlabel="epoch")
         plot.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))

@@ -10,7 +10,9 @@ from neurosweep.reporting.wording import metric_name, number
 from neurosweep.sweep.results import Candidate, Results
 
 MOST_TABLES = 8
+MOST_UNRANKED = 32
 _STYLES = {"accuracy": ".2%", "balanced_accuracy": ".2%", "f1": ".2%", "loss": ".4f"}
+_ROLES = {"validation": "val.", "test": "test"}
 _COSTS = ["epochs", "parameters", "MFLOPs", "seconds"]
 
 
@@ -58,7 +60,7 @@ def paper_tables(results: Results) -> list[Table]:
     inner = [axis for axis in axes if axis != split]
     roles = ["validation", "test"] if results.leaky else ["validation"]
     scores = [(role, name) for name in dict.fromkeys(["accuracy", "loss", "f1", results.metric]) for role in roles]
-    heads = [f"{role} {metric_name(name)}" for role, name in scores] + _COSTS
+    heads = [f"{_ROLES[role]} {metric_name(name)}" for role, name in scores] + _COSTS
     marked = marks(results)
 
     def line(row: Candidate, labels: list[str]) -> Line:
@@ -77,6 +79,10 @@ def paper_tables(results: Results) -> list[Table]:
     names = [axis.removesuffix(".enabled").rpartition(".")[2] for axis in inner] or ["candidate"]
     others = [line(row, [row.name]) for row in results.candidates if row.kind != "combination"]
     tables = [Table(title, names, heads, lines) for title, lines in groups.items()]
+    if sum(map(len, groups.values())) > MOST_UNRANKED:
+        tables.insert(
+            0, Table("The ten best", ["candidate"], heads, [line(r, [r.name]) for r in results.candidates[:10]])
+        )
     return tables + [Table("Outside the grid", ["candidate"], heads, others)] * bool(others)
 
 
