@@ -7,7 +7,7 @@ import sys
 import typer
 from tqdm import tqdm
 
-from neurosweep.cli import audit, models, registry, results, scans, study
+from neurosweep.cli import audit, drift, models, registry, results, scans, serve, study
 from neurosweep.errors import UserError
 
 app = typer.Typer(
@@ -35,6 +35,8 @@ for command in (
     registry.rollback,
     scans.predict,
     scans.evaluate,
+    serve.serve,
+    drift.drift,
 ):
     app.command()(command)
 app.command(hidden=True)(study.stage)

@@ -9,6 +9,10 @@ from scipy.stats import mannwhitneyu, norm
 from neurosweep.inference.drift.reference import Table, meaning
 
 FEWEST = 10
+# How the three tests share a signal's part of the level.
+_SHARES = (0.6, 0.2, 0.2)
+# From this effect on, the median has moved whichever test found it.
+_ONE_SIDED = 0.7
 State = Literal["too_few_scans", "steady", "drift"]
 
 
@@ -50,32 +54,36 @@ class Comparison(BaseModel):
 
 
 def compare(reference: Table, window: Table, level: float) -> Comparison:
-    """Each signal gets a Mann–Whitney test of its values, and one of their distances from the pooled median.
+    """Three rank tests for each signal, which assume nothing but independent scans.
 
-    Rank tests assume nothing but independent scans, and their normal approximation errs towards no alarm in the tails.
+    Mann–Whitney on the values finds a shift, and on their distances from the pooled median a wider spread; its normal
+    approximation errs towards no alarm in the tails. The count of scans beyond the reference's range finds a shift in
+    some of the scans, as when a second scanner joins.
     """
     names = [name for name in reference if name in window]
     old, new = (len(next(iter(side.values()), ())) for side in (reference, window))
-    tests = 2 * len(names)
-    if min(old, new) < FEWEST or tests * _least_p(old, new) > level:
+    if min(old, new) < FEWEST or len(names) * _least_p(old, new) / _SHARES[0] > level:
         return Comparison(state="too_few_scans", scans=new, reference_scans=old, level=level)
     before, now = (np.array([side[name] for name in names], float) for side in (reference, window))
     middle = np.median(np.hstack([before, now]), axis=1, keepdims=True)
     shift = mannwhitneyu(now, before, axis=1, method="asymptotic")
     spread = mannwhitneyu(abs(now - middle), abs(before - middle), axis=1, alternative="greater", method="asymptotic")
+    beyond = np.maximum((now.T > before.max(axis=1)).sum(axis=0), (now.T < before.min(axis=1)).sum(axis=0))
+    # The chance that so many of the highest pooled values, or of the lowest, all belong to the window.
+    outside = 2 * np.cumprod([1, *((new - k) / (old + new - k) for k in range(new))])[beyond]
+    corrected = len(names) * np.nan_to_num([shift.pvalue, spread.pvalue, outside], nan=1).T / _SHARES
     effects = 2 * shift.statistic / (old * new) - 1
-    shifted, widened = (tests * np.nan_to_num(test.pvalue, nan=1) for test in (shift, spread))
     moved = [
         Signal(
             name=name,
-            direction="wider" if shifted[n] > level else "up" if effects[n] > 0 else "down",
-            reference=np.median(before[n]),
-            current=np.median(now[n]),
-            effect=effects[n],
-            p=widened[n] if shifted[n] > level else shifted[n],
+            direction="wider" if p[0] > level and abs(effect) < _ONE_SIDED else "up" if effect > 0 else "down",
+            reference=np.median(was),
+            current=np.median(values),
+            effect=effect,
+            p=p.min(),
         )
-        for n, name in enumerate(names)
-        if min(shifted[n], widened[n]) <= level
+        for name, p, effect, was, values in zip(names, corrected, effects, before, now, strict=True)
+        if p.min() <= level
     ]
     return Comparison(
         state="drift" if moved else "steady",

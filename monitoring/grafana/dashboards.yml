@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: neurosweep
+    options:
+      path: /etc/neurosweep/dashboards

@@ -1,0 +1,34 @@
+"""A site's own reference, for a scanner that simply differs from the study's. It holds for one model."""
+
+from pathlib import Path
+
+import numpy as np
+
+from neurosweep.errors import UserError
+from neurosweep.files import read_json, write_json
+from neurosweep.inference.drift.reference import Reference, Table
+
+FEWEST = 30
+
+
+def record_baseline(state: Path, reference: Reference, scans: Table) -> int:
+    count = len(next(iter(scans.values()), ()))
+    if count < FEWEST:
+        raise UserError(f"A baseline takes at least {FEWEST} scans, and there are {count}.")
+    write_json(_file(state, reference), {name: values.tolist() for name, values in scans.items()})
+    return count
+
+
+def read_baseline(state: Path, reference: Reference) -> Table | None:
+    try:
+        return {name: np.array(values, np.float32) for name, values in read_json(_file(state, reference)).items()}
+    except FileNotFoundError:
+        return None
+
+
+def forget_baseline(state: Path, reference: Reference) -> None:
+    _file(state, reference).unlink(missing_ok=True)
+
+
+def _file(state: Path, reference: Reference) -> Path:
+    return state / f"baseline-{reference.key}.json"

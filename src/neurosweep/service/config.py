@@ -1,0 +1,42 @@
+"""The server's settings."""
+
+import ipaddress
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from neurosweep.errors import UserError
+
+STATE = ".neurosweep/serving"
+TOKEN = "NEUROSWEEP_TOKEN"
+_SHORTEST_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class ServeConfig:
+    state: Path
+    """The folder for drift windows, baselines and labels."""
+    host: str = "127.0.0.1"
+    port: int = 8000
+    token: str = field(default="", repr=False)
+    prevalence: Mapping[str, float] | None = None
+    device: str = "cpu"
+    workers: int | None = None
+    queue: int = 64
+    body_mb: int = 256
+    false_alarms: float = 1.0
+    """In a year."""
+
+    def __post_init__(self) -> None:
+        if not is_loopback(self.host) and len(self.token) < _SHORTEST_TOKEN:
+            raise UserError(
+                f"Other machines can reach {self.host!r}, so it needs a token of at least {_SHORTEST_TOKEN} "
+                f"characters. Set one with: export {TOKEN}=$(openssl rand -hex 24)"
+            )
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
