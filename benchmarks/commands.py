@@ -42,9 +42,8 @@ if __name__ == "__main__":
     rows = study.leaderboard()
     (row,) = (row for row in rows if row["name"] == winner)
     print("halving: {} epochs, {:.0f} s; full grid: {} epochs, {:.0f} s".format(*halved, *cost(study)))
-    print(
-        f"its winner ranks {row['rank']} there, AUC {row['validation']['auc']:.3f} against {rows[0]['validation']['auc']:.3f}; tied: {row['tied']}"
-    )
+    aucs = [round(each["validation"]["auc"], 3) for each in (row, rows[0])]
+    print(f"its winner ranks {row['rank']} there, with AUC {aucs[0]} against {aucs[1]}; tied: {row['tied']}")
 
     small = {"simulate.subjects": 30, "simulate.slices": 4, "preprocess.size": 32, "model.architecture": "lenet"}
     many = small | {"train.epochs": 1, "train.batch": [16, 24, 32, 48], "train.rate": [0.0003, 0.001, 0.003, 0.01]}

@@ -22,7 +22,7 @@ if __name__ == "__main__":
     rows = [row for row in Study(root).leaderboard() if row["kind"] == "combination"]
     print(f"neurosweep: mean validation AUC {fmean(row['validation']['auc'] for row in rows):.3f}")
     print(
-        f"neurosweep: {made + ran:.0f} s, {memory:.1f} GB; cells trained for {sum(row['seconds'] for row in rows):.0f} s",
+        f"neurosweep: {made + ran:.0f} s, {memory:.1f} GB; training {sum(row['seconds'] for row in rows):.0f} core-s",
         flush=True,
     )
     theirs, memory = measure(

@@ -48,6 +48,9 @@ def test_a_picked_cell_goes_through_the_gate_and_back(study, cli):
     assert study.promote(2, force="a drill")["promoted"]
     assert study.registry().resolve("champion").tags["forced"] == "a drill"
     assert study.model().card.name == worst["name"]
+    study.promote(1)
+    assert study.registry().resolve(1).refusal is None
+    study.registry().crown(study.registry().resolve(2))
     assert study.rollback() == 1
     study.run()
     assert [study.registry().resolve(alias).number for alias in ("champion", "challenger")] == [1, 2]

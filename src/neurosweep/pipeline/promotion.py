@@ -43,7 +43,8 @@ def judge(study: Outputs, registry: Registry, version: Version) -> dict[str, Any
     champion = registry.find("champion")
     rival = Bundle(registry.folder(champion)) if champion and champion.number != version.number else None
     findings = _findings(study, Bundle(registry.folder(version)), rival)
-    if rival or not champion:  # A champion's own verdict is the one that admitted it.
+    # A champion, present or past, keeps the verdict that admitted it, so that a rollback to it is served.
+    if version.number not in registry.champions():
         registry.tag(version, gate_findings=" ".join(each.sentence for each in findings), gate=verdict(findings))
     return {
         "version": version.number,
