@@ -5,8 +5,9 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from neurosweep.evaluation.intervals import above_chance, difference, intervals
+from neurosweep.evaluation.intervals import above_chance, difference, intervals, with_classes
 from neurosweep.evaluation.metrics import score
+from neurosweep.evaluation.predictions import Predictions
 
 
 def test_a_large_sample_agrees_with_a_classical_stratified_bootstrap(cohort):
@@ -92,3 +93,9 @@ def test_chance_is_not_taken_for_skill(cohort):
     assert stats.kstest(values, "uniform").pvalue > 0.01
     assert above_chance(cohort([8, 6, 4], gap=2)) < 0.001
     assert above_chance(cohort([8, 0])) == 1
+
+
+def test_no_class_has_a_certain_precision_from_a_few_predictions():
+    labels = np.arange(8) % 4
+    _, classes = with_classes(Predictions(3.0 * np.eye(4)[labels], labels, np.arange(8), np.arange(8)))
+    assert all(each["precision"][0] < 0.8 and each["specificity"][0] < 0.95 for each in classes)

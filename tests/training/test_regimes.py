@@ -87,7 +87,7 @@ def test_the_logistic_head_is_scikit_learns(job, images, plan, classes):
     network = build(cell.model, classes, (76, 76)).eval()
     features = network.embed(rows.pixels(slice(None)))[1].numpy()
     logistic(network, features, rows, cell.train, 0)
-    scaled = (features - features.mean(0)) / np.maximum(features.std(0), 0.1 * features.var(0).mean() ** 0.5)
+    scaled = (features - features.mean(0)) / np.sqrt((features.var(0) + features.var(0).mean()) / 2)
     expected = LogisticRegression(C=1 / (5 * len(rows))).fit(scaled, rows.label, rows.cost).predict_proba(scaled)
     np.testing.assert_allclose(network(rows.pixels(slice(None))).softmax(1).detach(), expected, atol=1e-3)
 

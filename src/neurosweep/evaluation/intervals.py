@@ -85,6 +85,12 @@ def _draws(p: Predictions, imaginary: tuple[float, float]) -> tuple[Tally, Tally
     ids = p.subjects[:1].repeat(extra)
     rows = concatenate([p, Predictions(-sure, present, ids, ids), Predictions(sure, present, ids, ids)])
     sums = tally(rows, np.concatenate([p.subject_index, subjects + np.arange(2 * extra)]), _THRESHOLDS)
+    # A wrong one is mistaken for every other class in equal parts, so that no class's precision escapes the doubt.
+    sums = sums._replace(confusion=sums.confusion.astype(float))
+    for column, k in enumerate(present):
+        if len(others := present[present != k]):
+            sums.confusion[subjects + column] = 0
+            sums.confusion[subjects + column, k, others] = 1 / len(others)
 
     rng = np.random.default_rng(0)
     weights = rng.standard_exponential((DRAWS, subjects))

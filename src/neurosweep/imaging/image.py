@@ -9,7 +9,8 @@ import numpy as np
 class Image:
     """Grey float32 values.
 
-    A slice has axes (row, column) and values in [0, 1], where 1 is the brightest that its file format can hold.
+    A slice has axes (row, column) and values in [0, 1], where 1 is the brightest that its format can hold or,
+    in a 16-bit file that uses at most 14 bits, its own brightest value.
     A volume has axes that grow towards right, anterior and superior, and keeps the scanner's units.
     """
 

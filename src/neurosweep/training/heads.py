@@ -15,7 +15,7 @@ def logistic(network: Network, features: np.ndarray, rows: Rows, config: TrainCo
     """Fit on standardised features, and write the result into the network's last layer."""
     scaler = StandardScaler().fit(features)
     # A feature that hardly varies in training, such as the background, must not be blown up by its tiny scale.
-    scale = np.maximum(scaler.scale_, 0.1 * np.sqrt(scaler.var_.mean()))
+    scale = np.sqrt((scaler.var_ + scaler.var_.mean()) / 2 + 1e-12)
     model = LogisticRegression(C=1 / (config.penalty * len(rows)), max_iter=1000)
     model.fit((features - scaler.mean_) / scale, rows.label.cpu().numpy(), rows.cost.cpu().numpy())
     weight = model.coef_ / scale
