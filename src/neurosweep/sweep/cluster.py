@@ -68,14 +68,20 @@ def allowance(resources: ResourcesConfig) -> dict[str, int]:
     return allowed | {"object_store_memory": 2**28}
 
 
+def live_nodes() -> dict[str, dict[str, float]]:
+    """The resources of each."""
+    import ray
+
+    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+
+
 def on_every_node(work: Callable[[], None]) -> None:
     """A node that is lost meanwhile is passed over."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as Affinity
 
     task = ray.remote(num_cpus=0, max_retries=0)(work)
-    nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"]]
-    calls = [task.options(scheduling_strategy=Affinity(node, soft=False)).remote() for node in nodes]
+    calls = [task.options(scheduling_strategy=Affinity(node, soft=False)).remote() for node in live_nodes()]
     ray.wait(calls, num_returns=len(calls), timeout=60)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from neurosweep.sweep.config import ResourcesConfig
@@ -31,6 +32,7 @@ def request(nodes: Sequence[dict[str, float]], threads: int, need: int) -> dict[
 def tune_packs(
     work: Work,
     resources: ResourcesConfig,
+    nodes: Sequence[dict[str, float]],
     scratch: str,
     heard: Callable[[str, Record], None],
     ended: Callable[[list[str]], None],
@@ -39,7 +41,6 @@ def tune_packs(
 
     Returns the errors of the others.
     """
-    import ray
     from ray import tune
 
     class Listener(tune.Callback):
@@ -48,13 +49,13 @@ def tune_packs(
                 heard(result["cell"], Record.model_validate_json(result["record"]))
 
         def on_trial_complete(self, trial: Any, **_: Any) -> None:
-            ended([work.jobs[index].folder.name for index in trial.config["cells"]])
+            with suppress(OSError):  # Tune would swallow it and wait for the trial. The caller looks again afterwards.
+                ended([work.jobs[index].folder.name for index in trial.config["cells"]])
 
         def __reduce__(self) -> Any:
             """Tune pickles its callbacks in order to resume a run, which is never done here."""
             return tune.Callback, ()
 
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     packs = deal(len(work.jobs), int(sum(node.get("GPU", 0) for node in nodes)), resources.pack)
     wanted = request(nodes, resources.threads, max(work.needs) * len(packs[0]))
     return (

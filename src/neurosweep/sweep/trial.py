@@ -37,6 +37,7 @@ class Work:
 
 def run_trial(config: dict[str, Any], work: Work, threads: int) -> dict[str, int]:
     os.environ["OMP_NUM_THREADS"] = str(threads)
+    import ray
     import torch
     from threadpoolctl import threadpool_limits
 
@@ -48,7 +49,7 @@ def run_trial(config: dict[str, Any], work: Work, threads: int) -> dict[str, int
     tune_process()
     if (code := str(work.locate(work.code))) not in sys.path:
         sys.path.insert(0, code)
-    device = torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
+    device = torch.device("cuda", 0) if ray.get_gpu_ids() and torch.cuda.is_available() else torch.device("cpu")
     images = load_images(work.locate(work.images), device)
     torch.cuda.empty_cache()
     free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available

@@ -15,7 +15,7 @@ from neurosweep.errors import UserError
 from neurosweep.files import identity
 from neurosweep.sweep.cache import has_weights
 from neurosweep.sweep.cells import Bench
-from neurosweep.sweep.cluster import cluster, on_every_node
+from neurosweep.sweep.cluster import cluster, live_nodes, on_every_node
 from neurosweep.sweep.config import ResourcesConfig
 from neurosweep.sweep.memory import cell_bytes
 from neurosweep.sweep.packs import tune_packs
@@ -72,7 +72,8 @@ class Workers(ExitStack):
                     latest[cell.key] = self._give_up(cell, errors)
             if not (missing := [cell for cell in latest.values() if cell.status == "open"]):
                 return list(latest.values())
-            errors = tune_packs(self._work(missing), resources, str(self._scratch), self.reported.__setitem__, collect)
+            work, scratch = self._work(missing), str(self._scratch)
+            errors = tune_packs(work, resources, self._nodes, scratch, self.reported.__setitem__, collect)
             resources = resources.model_copy(update={"pack": 1})
 
     def restore(self, cells: Sequence[Cell]) -> list[Cell]:
@@ -91,6 +92,11 @@ class Workers(ExitStack):
         if storage := self.storage:
             self.callback(on_every_node, lambda: shutil.rmtree(storage.node_folder()))
         return scratch
+
+    @cached_property
+    def _nodes(self) -> list[dict[str, float]]:
+        """As at the start. A sweep that loses its GPUs waits for others, and does not crawl on with CPUs."""
+        return list(live_nodes().values())
 
     @cached_property
     def _modules(self) -> Path:
