@@ -72,6 +72,7 @@ train:
   epochs: 12                      # 0 keeps the network as it was built or loaded
   momentum: 0.0                   # For sgd
   weight_decay: 0.0               # Decoupled for adamw, L2 for the others
+  clip: 0.0                       # Largest norm of a step's gradient; 0 for no limit
   schedule: constant              # constant, plateau or cosine
   plateau_factor: 0.1             # What a plateau multiplies the rate by
   plateau_patience: 10            # Epochs without a lower validation loss that make a plateau
@@ -106,8 +107,8 @@ resources:
   threads: 1                      # Cores for each pack
   pack: null                      # Cells trained side by side; null: 1 on a CPU, 8 on a GPU
   cache_gb: 10.0                  # Bound on the stored checkpoints and weights of cells
-  checkpoint_seconds: 20.0        # The least time between a cell's checkpoints
-  storage: null                   # A shared folder or s3:// URI, for nodes that do not see the study
+  checkpoint_seconds: 20.0        # the least time between a cell's checkpoints
+  storage: null                   # a shared folder or s3:// URI, for nodes that do not see the study
 
 gate:
   margin: 0.05                    # How much AUC a new champion may lose against the old one

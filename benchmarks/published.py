@@ -18,13 +18,14 @@ from neurosweep import Study
 DATA = Path(os.environ["NEUROSWEEP_DATA"])
 ONE_CELL = {"model.initializer": "he_normal", "model.pooling": "average", "train.optimizer": "adam", "split.folds": 1}
 PAPER = {"split.protocol": "paper"}
+HALF = {"preprocess.size": [104, 88]}
 SHORT = ONE_CELL | {"train.epochs": 6}
 STUDIES = {
     # sepconv's text splits 80/20 and has no validation part, so ours is kept small.
     "sepconv-paper": ("sepconv", ONE_CELL | PAPER | {"train.epochs": 12, "split.validation": 0.05}),
     "sepconv-subject": ("sepconv", ONE_CELL | {"train.epochs": 4}),
-    "altpool-paper": ("altpool", PAPER | {"train.epochs": 20}),
-    "altpool-subject": ("altpool", {"train.epochs": 4}),
+    "altpool-paper": ("altpool", PAPER | HALF | {"train.epochs": 25}),
+    "altpool-subject": ("altpool", HALF | {"train.epochs": 8}),
     "shuffled-paper": ("quick", SHORT | PAPER),
     "shuffled-subject": ("quick", SHORT),
 }

@@ -9,6 +9,7 @@ model:
 train:
   optimizer: sgd
   rate: 0.05
+  clip: 1  # Not in the paper. Without it this rate diverges within ten steps.
   epochs: 40
   schedule: plateau
   plateau_patience: 5

@@ -102,6 +102,14 @@ def test_a_cell_that_diverges_is_marked_and_leaves_its_pack_alone(job, images):
     assert [Record.read(cell.folder).state for cell in (wild, calm)] == ["diverged", "finished"]
 
 
+def test_clipping_bounds_each_step(job, images):
+    stepper = stepper_for(job(optimizer="sgd", rate=1, clip=0.01), images)
+    before = torch.cat([parameter.detach().flatten() for parameter in stepper.network.parameters()])
+    stepper.step(8)
+    after = torch.cat([parameter.detach().flatten() for parameter in stepper.network.parameters()])
+    assert (after - before).norm() == pytest.approx(0.01, rel=0.01)
+
+
 def test_a_cell_that_learns_nothing_is_at_chance(job, images):
     idle, busy = job("idle", rate=1e-9), job("busy", epochs=5)
     train_pack([idle, busy], images)

@@ -22,6 +22,7 @@ class TrainConfig(Section):
     epochs: int = Field(50, ge=0, description="0 keeps the network as it was built or loaded")
     momentum: float = Field(0.0, ge=0, lt=1, description="For sgd")
     weight_decay: float = Field(0.0, ge=0, description="Decoupled for adamw, L2 for the others")
+    clip: float = Field(0.0, ge=0, description="Largest norm of a step's gradient; 0 for no limit")
     schedule: Literal["constant", "plateau", "cosine"] = Field("constant", description="constant, plateau or cosine")
     plateau_factor: float = Field(0.1, gt=0, lt=1, description="What a plateau multiplies the rate by")
     plateau_patience: int = Field(10, ge=1, description="Epochs without a lower validation loss that make a plateau")
@@ -44,7 +45,7 @@ class TrainConfig(Section):
         """The settings that cannot affect a cell with these settings."""
         stepping = self.epochs > 0 or self.blockwise > 0
         matters = {
-            "optimizer rate batch weight_decay schedule patience": stepping,
+            "optimizer rate batch weight_decay clip schedule patience": stepping,
             "momentum": stepping and (self.optimizer == "sgd" or ":" in self.optimizer),
             "plateau_factor plateau_patience": stepping and self.schedule == "plateau",
             "freeze": self.epochs > 0,

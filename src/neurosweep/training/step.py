@@ -62,6 +62,8 @@ class Stepper:
         loss = (functional.cross_entropy(logits.float(), labels, reduction="none") * self.rows.cost[picked]).mean()
         self.optimizer.zero_grad()
         loss.backward()
+        if self.train.clip:
+            nn.utils.clip_grad_norm_(self.network.parameters(), self.train.clip)
         self.optimizer.step()
         self.totals += torch.stack([loss.detach() * size, (logits.argmax(1) == labels).sum().float()])
         self.cursor += size
