@@ -18,8 +18,9 @@ def measured(values):
     return dict(zip(STATISTICS, statistics(Image(np.float32(values))), strict=True))
 
 
-def signals(rng, count):
-    return {f"signal {n}": values for n, values in enumerate(rng.standard_t(3, (25, count)))}
+def signals(rng, count, slices=1):
+    drawn = rng.standard_t(3, (25, count, slices)).mean(axis=2)
+    return {f"signal {n}": values for n, values in enumerate(drawn)} | {"slices": np.full(count, slices)}
 
 
 def test_statistics_of_a_known_oval():
@@ -63,6 +64,14 @@ def test_false_alarms_stay_under_the_level():
     assert 0 < np.mean(alarms) <= 0.1
 
 
+def test_scans_with_fewer_slices_are_not_drift_but_can_show_it():
+    rng = np.random.default_rng(0)
+    comparisons = [compare(signals(rng, 80, 32), signals(rng, 20, 2), 0.01) for _ in range(50)]
+    assert all(each.partial for each in comparisons)
+    assert sum(each.drift for each in comparisons) <= 3
+    assert compare(signals(rng, 80, 32), signals(rng, 20, 2) | {"signal 0": rng.normal(3, 1, 20)}, 0.01).drift
+
+
 def test_a_shift_and_a_wider_spread_are_named():
     rng = np.random.default_rng(0)
     reference, window = signals(rng, 60), signals(rng, 30)
@@ -76,7 +85,7 @@ def test_a_shift_and_a_wider_spread_are_named():
 def test_a_shift_in_some_of_the_scans_gets_its_exact_chance():
     rng = np.random.default_rng(0)
     reference, window = {"x": rng.uniform(size=60)}, {"x": np.r_[rng.uniform(0.1, 0.5, 12), rng.uniform(2, 3, 8)]}
-    (signal,) = compare(reference, window, 0.01).signals
+    (signal,) = compare(reference | {"slices": np.ones(60)}, window | {"slices": np.ones(20)}, 0.01).signals
     assert (signal.direction, signal.p) == ("wider", pytest.approx(2 * stats.hypergeom.pmf(8, 80, 20, 8) / 0.2))
 
 

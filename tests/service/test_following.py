@@ -16,7 +16,7 @@ from neurosweep.tracking.registry import Registry
 
 
 @pytest.fixture
-def register(bundle, tmp_path, monkeypatch):
+def register(bundle, tmp_path):
     """Registers the champion again with another temperature, so that its answers can be told apart."""
 
     def make(registry, temperature, damaged=False, experiment="0", **tags):
@@ -27,7 +27,6 @@ def register(bundle, tmp_path, monkeypatch):
         if damaged:
             (folder / "member-0.onnx").write_bytes(b"cut short")
         run = registry.client.create_run(experiment).info.run_id
-        monkeypatch.chdir(registry.root)
         return registry.register(folder, run, {"bundle": bundle_digest(folder), "gate": "pass"} | tags)
 
     return make

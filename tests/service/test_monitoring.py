@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from PIL import Image
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
-from neurosweep.inference.drift.reference import Observation, Reference
+from neurosweep.inference.drift.reference import Reference
 from neurosweep.service import monitor
 from neurosweep.service.config import ServeConfig
 from neurosweep.service.database import Database
@@ -86,13 +87,13 @@ class Site:
 
     def __init__(self, folder, per_day):
         self.rng, self.now, self.gap = np.random.default_rng(0), 0.0, 86400 / per_day
-        self.reference = Reference({"outline": self.rng.normal(size=80)}, None, None, "first")
+        self.reference = Reference({"x": self.rng.normal(size=80), "slices": np.ones(80)}, None, None, "first")
         self.monitor = Monitor(Database(folder / "state.db"), ServeConfig(folder), lambda: self.now)
 
     def arrive(self, count, shift=0):
         for _ in range(count):
             self.now += self.gap
-            self.monitor.add(self.reference, Observation(None, {"outline": self.rng.normal(shift)}, [0]), None)
+            self.monitor.add(self.reference, {"x": self.rng.normal(shift), "slices": 1}, None)
         return self.monitor.look(self.reference)
 
 
@@ -131,8 +132,9 @@ def test_the_drift_command(study, scans, cli, tmp_path):
                 pixels = np.uint8(change(np.asarray(Image.open(file), float)))
                 Image.fromarray(pixels).save(tmp_path / folder / f"sub-{person:03}_T1w_slice{number}.png")
     (tmp_path / "same" / "sub-999_T1w_slice0.png").write_bytes(b"\x89PNG cut short")
+    shutil.copy(scans[50][0], tmp_path / "same" / "sub-050_T1w_slice0.png")
     same = study.drift(tmp_path / "same")
-    assert (same["drift"], same["scans"], len(same["left_out"])) == (False, 40, 1)
+    assert (same["drift"], same["scans"], same["lone_slices"], len(same["left_out"])) == (False, 40, 1, 1)
     assert (study.drift(tmp_path / "few")["drift"], study.drift(tmp_path / "few")["state"]) == (None, "too_few_scans")
 
     dim = json.loads(cli("drift", tmp_path / "dim", "-C", study.root, "--json", status=1).stdout)

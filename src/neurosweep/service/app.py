@@ -30,7 +30,7 @@ _BINARY = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": {"type": "array", "items": _BINARY}}}
 _UPLOAD = {"content": {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {"schema": _BINARY}}}
 _SCAN_ID = {"name": "scan_id", "in": "query", "schema": {"type": "string"}}
-_RECORDS = {"content": {"application/json": {"example": {"dataframe_records": [{"image": "<base64>"}]}}}}
+_RECORDS = {"content": {"application/json": {"example": {"dataframe_records": [{"image": "BASE64"}]}}}}
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     413: {"description": "Past the limit on bytes or pixels"},
     422: {"description": "A file cannot be used; `detail` names it and says why"},

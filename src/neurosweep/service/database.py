@@ -13,7 +13,7 @@ CREATE TABLE IF NOT EXISTS predictions (
 );
 CREATE INDEX IF NOT EXISTS labelled ON predictions (model, lone, label, predicted) WHERE label IS NOT NULL;
 CREATE TABLE IF NOT EXISTS scans (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, model TEXT, due REAL, slices INTEGER, signals TEXT,
+    number INTEGER PRIMARY KEY AUTOINCREMENT, model TEXT, due REAL, signals TEXT,
     UNIQUE (model, signals)
 );
 CREATE TABLE IF NOT EXISTS watch (one INTEGER PRIMARY KEY, status TEXT);

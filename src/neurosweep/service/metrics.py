@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import GaugeMetricFamily, Metric
 
 from neurosweep.inference.drift.comparison import State
 from neurosweep.service.follower import Reason
@@ -45,7 +45,7 @@ class Metrics:
         self.unlike.inc(answer.unlike_training)
         self.lone.inc(not counted)
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         status = self.status()
         for name in status.classes:
             self.predictions.labels(name)

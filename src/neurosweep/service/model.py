@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from joblib import cpu_count
 from pydantic import BaseModel, Field
 
 from neurosweep.errors import UserError
@@ -15,12 +16,13 @@ from neurosweep.imaging.config import STEPS
 from neurosweep.imaging.image import Image
 from neurosweep.imaging.read import read_image
 from neurosweep.inference.bundle import Bundle
-from neurosweep.inference.drift.reference import Observation, Reference
+from neurosweep.inference.drift.reference import Reference
 from neurosweep.inference.drift.statistics import statistics
 from neurosweep.inference.explain import explain, overlay
 from neurosweep.service.config import ServeConfig
 
 EXPLAINED = 6
+_MOST_THREADS = 4
 Files = Iterable[tuple[str, bytes]]
 """Each file's name and content."""
 
@@ -39,7 +41,7 @@ class Answer(BaseModel):
 @dataclass(frozen=True)
 class Scored:
     answer: Answer
-    observation: Observation
+    signals: dict[str, float]
     slices: np.ndarray
     whole: bool
     """Whether the upload is a scan by itself: a volume, or several slices."""
@@ -54,8 +56,9 @@ class Model:
     @classmethod
     def load(cls, version: str, folder: Path, config: ServeConfig) -> "Model":
         """Warmed up, and known to answer."""
-        # The cores go to separate requests, which wastes less than splitting each request among them.
-        bundle = Bundle(folder, prevalence=config.prevalence, threads=1, device=config.device)
+        # A lone request gets idle cores from a pool that all requests share. Beyond a few, waking them costs more.
+        threads = min(config.workers or cpu_count(), _MOST_THREADS)
+        bundle = Bundle(folder, prevalence=config.prevalence, threads=threads, device=config.device)
         model = cls(version, bundle, Reference.read(folder))
         for name, _ in bundle.card.preprocess.calls():
             STEPS.load(name)
@@ -89,7 +92,7 @@ class Model:
             unlike_training=bool(reasons),
             warnings=[f"The input is unlike the training data: {reason}." for reason in reasons] + self.caveats,
         )
-        return Scored(answer, seen, slices, whole)
+        return Scored(answer, seen.signals, slices, whole)
 
     def explain(self, files: Files, label: str | None, method: str | None) -> tuple[bytes, str]:
         """A PNG with evenly spaced slices side by side under their heat maps, and the class that those speak for."""
@@ -105,7 +108,8 @@ class Model:
 
     def _read(self, files: Files) -> tuple[np.ndarray, np.ndarray, bool]:
         """One decoded file is in memory at a time."""
-        rows, slices, pixels, volume = [], [], 0, None
+        rows: list[np.ndarray] = []
+        slices, pixels, volume = [], 0, None
         for name, content in files:
             image = read_image(content, name, self.bundle.card.sequence)
             volume = volume or (name if image.is_volume else None)

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from neurosweep.inference.drift.baseline import forget_baseline, read_baseline, record_baseline
 from neurosweep.inference.drift.comparison import Comparison, compare
-from neurosweep.inference.drift.reference import Observation, Reference, Table, table
+from neurosweep.inference.drift.reference import SLICES, Reference, Table, table
 from neurosweep.service.config import ServeConfig
 from neurosweep.service.database import Database
 
@@ -45,20 +45,19 @@ class Monitor:
         self._open: OrderedDict[int, int] = OrderedDict()
         self._adding, self._looking = threading.Lock(), threading.RLock()
 
-    def add(self, reference: Reference, seen: Observation, scan_id: str | None) -> None:
+    def add(self, reference: Reference, signals: dict[str, float], scan_id: str | None) -> None:
         """A whole scan or, with `scan_id`, part of one. A scan that is sent again counts once."""
-        signals, slices, key = seen.signals, len(seen.measures), hash((reference.key, scan_id))
+        key = hash((reference.key, scan_id))
         if not np.isfinite(list(signals.values())).all():
             return
         with self._adding:
             if scan_id and key in self._open:
-                take = "DELETE FROM scans WHERE number = ? RETURNING slices, signals"
-                for count, earlier in self.database(take, self._open.pop(key)):
-                    share, slices = slices / (slices + count), slices + count
-                    signals = {name: old + share * (signals[name] - old) for name, old in json.loads(earlier).items()}
-            insert = "INSERT OR IGNORE INTO scans (model, due, slices, signals) VALUES (?, ?, ?, ?) RETURNING number"
+                take = "DELETE FROM scans WHERE number = ? RETURNING signals"
+                for (earlier,) in self.database(take, self._open.pop(key)):
+                    signals = _joined(json.loads(earlier), signals)
+            insert = "INSERT OR IGNORE INTO scans (model, due, signals) VALUES (?, ?, ?) RETURNING number"
             due = self.clock() + (SETTLE_SECONDS if scan_id else 0)
-            added = self.database(insert, reference.key, due, slices, json.dumps(signals))
+            added = self.database(insert, reference.key, due, json.dumps(signals))
             if scan_id and added:
                 self._open[key] = added[0][0]
                 if len(self._open) > _OPEN_SCANS:
@@ -69,7 +68,7 @@ class Monitor:
         with self._looking:
             now, watch = self.clock(), self._watch(reference)
             baseline = read_baseline(self.config.state, reference)
-            stamp = baseline and float(sum(values.sum() for values in baseline.values()))
+            stamp = float(sum(values.sum() for values in baseline.values())) if baseline else None
             if stamp != watch.baseline:
                 # Scans that a baseline was made from must not be tested against it.
                 self.database("DELETE FROM scans WHERE model = ?", reference.key)
@@ -78,7 +77,7 @@ class Monitor:
             ((scans, fresh),) = self.database(count, watch.time, reference.key, now)
             against = baseline or reference.scans
             if scans < WINDOW:
-                return Comparison(state="too_few_scans", scans=scans, reference_scans=len(against["outline"]))
+                return Comparison(state="too_few_scans", scans=scans, reference_scans=len(against[SLICES]))
             if watch.comparison and fresh < STEP:
                 return watch.comparison
             saved = min(watch.saved + self.config.false_alarms * max(now - watch.time, 0) / _YEAR, self._most_saved)
@@ -127,3 +126,10 @@ class Monitor:
     @property
     def _most_saved(self) -> float:
         return min(self.config.false_alarms * _SAVED_YEARS, 1)
+
+
+def _joined(first: dict[str, float], second: dict[str, float]) -> dict[str, float]:
+    slices = first[SLICES] + second[SLICES]
+    return {name: old + (second[name] - old) * second[SLICES] / slices for name, old in first.items()} | {
+        SLICES: slices
+    }

@@ -52,7 +52,7 @@ class Service:
 
         # Apart, so that a registry that hangs does not hold up the drift tests.
         threading.Thread(target=repeat, args=[self.follower.poll], daemon=True).start()
-        (watcher := threading.Thread(target=repeat, args=[self.status], daemon=True)).start()
+        (watcher := threading.Thread(target=repeat, args=[self._look], daemon=True)).start()
         try:
             with self.scorers, self.explainers:
                 yield
@@ -80,7 +80,7 @@ class Service:
             alias=self.follower.alias if self.follower.registry else None,
             classes=model.bundle.card.classes,
             caveats=model.caveats,
-            reload_problem=problem and problem.reason,
+            reload_problem=problem.reason if problem else None,
             last_prediction=self.started,
         )
         with self._remembering():
@@ -90,11 +90,15 @@ class Service:
             status.last_prediction = labels.last_prediction(self.database) or self.started
         return status
 
+    def _look(self) -> None:
+        with self._remembering():
+            self.monitor.look(self.follower.model.reference)
+
     def _record(self, model: Model, scored: Scored, scan_id: str | None) -> None:
         with self._remembering():
             labels.remember(self.database, model, scored.answer)
             if scored.whole or scan_id:
-                self.monitor.add(model.reference, scored.observation, scan_id)
+                self.monitor.add(model.reference, scored.signals, scan_id)
             self._forgetful = False
 
     @contextmanager

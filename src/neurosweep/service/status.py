@@ -14,6 +14,6 @@ class Status(BaseModel):
     caveats: list[str]
     reload_problem: Reason | None = Field(description="Why the server is not on its alias; the log says more")
     last_prediction: float = Field(description="Unix time; the server's start if there has been none")
-    drift: Comparison | None = Field(None, description="Null when the state folder cannot be used")
-    site_baseline: bool = Field(False, description="Whether drift is measured from this site's own baseline")
-    accuracy: dict[str, Accuracy] = Field({}, description="Of this version, per `scan` and per lone `slice`")
+    drift: Comparison | None = Field(default=None, description="Null when the state folder cannot be used")
+    site_baseline: bool = Field(default=False, description="Whether drift is measured from this site's own baseline")
+    accuracy: dict[str, Accuracy] = Field(default={}, description="Of this version, per `scan` and per lone `slice`")

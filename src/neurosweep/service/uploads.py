@@ -33,6 +33,7 @@ class Upload:
 @asynccontextmanager
 async def receive(request: Request) -> AsyncIterator[Upload]:
     scan_id = request.query_params.get("scan_id")
+    parts: list[tuple[str, IO[bytes]]]
     async with AsyncExitStack() as opened:
         try:
             async with asyncio.timeout(SECONDS):

@@ -12,7 +12,7 @@ from neurosweep.imaging.read import read_image
 from neurosweep.inference.bundle import Bundle
 from neurosweep.inference.drift.baseline import read_baseline, record_baseline
 from neurosweep.inference.drift.comparison import compare
-from neurosweep.inference.drift.reference import Observation, Reference, table
+from neurosweep.inference.drift.reference import SLICES, Observation, Reference, table
 from neurosweep.inference.drift.statistics import statistics
 from neurosweep.progress import progress
 
@@ -38,9 +38,14 @@ def check_drift(
                 log.warning(f"Left out: {left_out[-1]}")
     if not seen:
         raise UserError(f"None of the scans in {path} can be used.")
-    # Copies of one scan are one piece of evidence.
-    window = table(list({tuple(each.signals.values()): each.signals for each in seen}.values()))
     baseline = read_baseline(state, reference)
+    # A slice that is linked to no other may still be a neighbour's, unless scans are known to be single slices here.
+    lone_is_scan = np.median((baseline or reference.scans)[SLICES]) == 1
+    whole = [each.signals for each in seen if lone_is_scan or each.signals[SLICES] > 1]
+    if lone := len(seen) - len(whole):
+        log.warning(f"{lone} slices belong to no scan by their names or their pixels, so they are not tested.")
+    # Copies of one scan are one piece of evidence.
+    window = table(list({tuple(signals.values()): signals for signals in whole}.values()))
     comparison = compare(baseline or reference.scans, window, LEVEL)
     if figure:
         from neurosweep.inference.drift.figure import draw
@@ -49,7 +54,8 @@ def check_drift(
     if record:
         record_baseline(state, reference, window)
     unlike = sum(bool(reference.outline.reasons(each.measures)) for each in seen)
-    return comparison.model_dump() | {"site_baseline": bool(baseline), "unlike_training": unlike, "left_out": left_out}
+    counts = {"unlike_training": unlike, "lone_slices": lone, "left_out": left_out}
+    return comparison.model_dump() | {"site_baseline": bool(baseline)} | counts
 
 
 def _observe(bundle: Bundle, reference: Reference, files: list[Path]) -> Observation:

@@ -13,6 +13,8 @@ from neurosweep.inference.drift.outline import Outline
 from neurosweep.inference.drift.statistics import STATISTICS
 
 FILE = "reference.npz"
+SLICES = "slices"
+"""Kept beside a scan's signals, and not tested."""
 _COMPONENTS = 6
 _EMBEDDED = 128
 
@@ -25,7 +27,7 @@ class Observation:
     log_probabilities: np.ndarray
     """Uncalibrated, for each slice."""
     signals: dict[str, float]
-    """Each is a mean over slices, so the parts of a scan combine by a weighted mean."""
+    """Apart from `SLICES`, each is a mean over slices, so the parts of a scan combine by a weighted mean."""
     measures: np.ndarray
     """What `Outline.measure` gives."""
 
@@ -55,7 +57,7 @@ class Reference:
         # At the study's own prevalence, so that serving with another one is not taken for drift.
         probabilities = np.exp(bundle.card.calibration["slice"].apply(log_probabilities))
         signals = dict(zip(STATISTICS, statistics.mean(axis=0), strict=True))
-        signals["outline"] = measures[:, 0].mean()
+        signals |= {"outline": measures[:, 0].mean(), SLICES: len(slices)}
         signals |= {f"embedding_{n}": value for n, value in enumerate(features.mean(axis=0) @ self.axes, 1)}
         signals |= {f"p({name})": p for name, p in zip(bundle.card.classes, probabilities.mean(axis=0), strict=True)}
         # Rounded as the stored reference is, or a constant such as the resolution would differ in its last digits.

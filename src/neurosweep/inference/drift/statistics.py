@@ -12,7 +12,7 @@ STATISTICS = {
     "background": "The background's intensity",
     "noise": "The level of noise",
     "sharpness": "The share of fine detail",
-    "area": "The head's share of the image",
+    "area": "The share of the image that is not dark",
     "row": "The head's distance from the top",
     "column": "The head's distance from the left",
     "height": "The head's height",
