@@ -114,4 +114,4 @@ gate:
   margin: 0.05                    # How much AUC a new champion may lose against the old one
 
 tracking:
-  name: neurosweep                # Name of the MLflow experiment and the registered model
+  name: neurosweep                # The MLflow experiment and model: letters, digits, - . _

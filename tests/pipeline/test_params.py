@@ -41,6 +41,7 @@ def test_the_published_grid_has_32_cells_with_names_of_their_own(recipe):
         ("model.architecture=timm/resnet18", "model.pooling cannot affect"),
         ("balance.method=augment", "changes no image"),
         (f"train.batch={list(range(1, 200))}", "6,368 combinations, and the limit is 5,000"),
+        ("sweep=", "sweep: expected lines of `key: value`, but found nothing"),
         ("format=2", "this release reads up to 1"),
     ],
 )

@@ -94,6 +94,8 @@ def _explain(error: Any, where: str) -> str:
     key = ".".join(str(part) for part in error["loc"])
     if error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
+    elif error["type"] in ("model_type", "dict_type"):
+        problem = f"expected lines of `key: value`, but found {error['input'] or 'nothing'}."
     else:
         problem = f"{error['msg']}, not {error['input']!r}."
     return f"{where}, {key}: {problem}" if key else f"{where}: {problem}"

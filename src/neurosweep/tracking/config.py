@@ -7,7 +7,9 @@ from neurosweep.settings import Section
 
 class TrackingConfig(Section):
     name: str = Field(
-        "neurosweep", pattern=r"^\w[\w .-]{0,99}$", description="Name of the MLflow experiment and the registered model"
+        "neurosweep",
+        pattern=r"^\w[\w .-]{0,99}$",
+        description="The MLflow experiment and model: letters, digits, - . _",
     )
 
 
