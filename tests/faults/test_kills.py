@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from neurosweep.files import identity
+from neurosweep.pipeline.leftovers import DRIVEN
 from neurosweep.pipeline.params_file import change_params
 from neurosweep.tracking.store import connect
 
@@ -30,6 +31,7 @@ def test_a_sweep_killed_three_times_ends_like_one_left_alone(moved, start, cli, 
     run.held()
     assert "Another run is under way" in cli("run", "-C", root, status=1).stderr
     run.until(lambda: running(root))
+    assert all(DRIVEN in process.environ() for process in run.alive()), "Else a killed stage would leave them behind."
     os.killpg(run.process.pid, signal.SIGINT)
     assert run.ended() == 130
     assert "Interrupted" in run.log.read_text()

@@ -33,6 +33,7 @@ def test_a_clone_pulls_the_study_without_training_and_outlasts_a_killed_registra
     )
     shell("dvc pull", tmp_path / "clone")
     clone = neurosweep.Study(tmp_path / "clone")
+    (clone.root / "reports/sweep.json").unlink()  # So that DVC restores the stage from its cache.
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr("mlflow.MlflowClient.create_model_version", lambda *_, **__: exit())
         clone.run()

@@ -35,6 +35,8 @@ def cluster(resources: ResourcesConfig, study: str = "") -> Iterator[Path]:
     os.environ.update(
         RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO="0",
         RAY_AIR_NEW_OUTPUT="0",
+        # Ray's processes would write their titles over their environment, by which they are found after a kill.
+        SPT_NOENV="1",
         TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
         # Tune would take Ctrl-C for a request to return early, as if the sweep were complete.
         TUNE_DISABLE_SIGINT_HANDLER="1",
