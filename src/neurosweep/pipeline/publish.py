@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 from neurosweep.errors import UserError
@@ -58,7 +59,8 @@ class LiveSweep:
             self.away = False
         except OUTAGES as error:
             if not self.away:
-                log.warning(f"MLflow cannot be reached. Training goes on, and the runs will catch up. ({error})")
+                reason = shorten(str(error), 250)
+                log.warning(f"MLflow cannot be reached. Training goes on, and the runs will catch up. ({reason})")
             self.mirror, self.away = None, True
 
 

@@ -41,7 +41,7 @@ def connect(root: Path) -> Any:
     from mlflow import MlflowClient
 
     for name in "mlflow", "alembic":
-        logging.getLogger(name).setLevel(logging.ERROR)
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # They log a traceback for each error that they raise.
     if is_local(root):
         (root / ".neurosweep").mkdir(exist_ok=True)
         with FileLock(root / ".neurosweep" / "store.lock"):
