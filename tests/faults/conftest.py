@@ -45,13 +45,14 @@ def left_alone(tmp_path_factory):
 
 
 class Running:
-    """`neurosweep run` in a process group of its own, as a terminal starts it."""
+    """A command in the study's folder, in a process group of its own, as a terminal starts it."""
 
-    def __init__(self, root, *arguments, **environment):
+    def __init__(self, root, *command, **environment):
         self.root, self.log, self.started = root, root.parent / "run.log", []
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                ["neurosweep", "run", "-C", root, *arguments],
+                command,
+                cwd=root,
                 env=os.environ | environment,
                 stdout=log,
                 stderr=log,

@@ -24,7 +24,7 @@ def hold(at):
     """Wait to be killed, if the file `hold` names this moment."""
     if (HERE / "hold").exists() and (HERE / "hold").read_text() == str(at):
         (HERE / "hold").write_text(f"held by {os.getpid()}")
-        time.sleep(600)
+        time.sleep(3600)
 
 
 @_after_each_step

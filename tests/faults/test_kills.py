@@ -7,9 +7,14 @@ from pathlib import Path
 import pytest
 
 from neurosweep.files import identity
+from neurosweep.pipeline.graph import sync
 from neurosweep.pipeline.leftovers import DRIVEN
 from neurosweep.pipeline.params_file import change_params
+from neurosweep.sweep.cluster import cluster, live_nodes
+from neurosweep.sweep.config import ResourcesConfig
 from neurosweep.tracking.store import connect
+
+SWEEP = "neurosweep", "run", "sweep"
 
 
 def running(root):
@@ -27,7 +32,7 @@ def test_a_sweep_killed_three_times_ends_like_one_left_alone(moved, start, cli, 
     change_params(root / "params.yaml", changes | {"resources.checkpoint_seconds": 0})
 
     (root / "hold").write_text("30")
-    run = start(root, "sweep")
+    run = start(root, *SWEEP)
     run.held()
     assert "Another run is under way" in cli("run", "-C", root, status=1).stderr
     run.until(lambda: running(root))
@@ -38,7 +43,7 @@ def test_a_sweep_killed_three_times_ends_like_one_left_alone(moved, start, cli, 
     assert (running(root), leftovers(root)) == (0, [])
 
     (root / "hold").write_text("55")
-    run = start(root, "sweep", SHELL="/bin/sh")
+    run = start(root, *SWEEP, SHELL="/bin/sh")
     run.held()
     run.process.kill()
     assert run.ended() == -signal.SIGKILL
@@ -47,8 +52,12 @@ def test_a_sweep_killed_three_times_ends_like_one_left_alone(moved, start, cli, 
     (root / "data/.0123abcd.partial.images.npy").touch()
 
     (root / "hold").write_text("80")
-    run = start(root, "sweep")
-    run.held().kill()
+    run = start(root, *SWEEP)
+    worker = run.held()
+    with cluster(ResourcesConfig(cores=1), "another"):
+        assert [node["CPU"] for node in live_nodes().values()] == [1]
+    assert worker.is_running()
+    worker.kill()
     assert run.ended() == 0
     assert (running(root), leftovers(root)) == (0, [])
 
@@ -71,17 +80,33 @@ def test_a_sweep_killed_three_times_ends_like_one_left_alone(moved, start, cli, 
     assert list((root / "mlruns").glob(f"*/{by_key[results.key].run_id}/artifacts/checks.json"))
 
 
+@pytest.fixture
+def stuck(moved):
+    """The folder of a study whose preprocessing waits for a child process."""
+    (moved.root / "mlflow.db").unlink()
+    (moved.root / "stuck.py").write_text(
+        "import os\ndef step(image):\n    os.system('sleep 3600 & echo held by $! > hold; wait')\n"
+    )
+    (moved.root / "hold").touch()
+    change_params(moved.root / "params.yaml", {"preprocess.steps": ["stuck:step"]})
+    sync(moved.root, moved.params)
+    return moved.root
+
+
 @pytest.mark.parametrize(
     ("victim", "sent", "status"),
     [("run", signal.SIGINT, 130), ("run", signal.SIGTERM, 130), ("stage", signal.SIGKILL, 1)],
 )
-def test_no_process_outlives_an_interrupted_stage(moved, start, victim, sent, status):
-    (moved.root / "mlflow.db").unlink()
-    with (moved.root / "sabotage.py").open("a") as module:
-        module.write("\ndef step(image):\n    os.system('sleep 600 & echo held by $! > hold; wait')\n")
-    (moved.root / "hold").touch()
-    run = start(moved.root, "preprocess", "--set", "preprocess.steps=['sabotage:step']", LOKY_MAX_CPU_COUNT="1")
+def test_no_process_outlives_an_interrupted_stage(stuck, start, victim, sent, status):
+    run = start(stuck, "neurosweep", "run", "preprocess", LOKY_MAX_CPU_COUNT="1", SHELL="/bin/bash")
     run.held()
     (run.process if victim == "run" else run.started[0]).send_signal(sent)
     assert run.ended() == status
     assert "`neurosweep run` carries on" in run.log.read_text()
+
+
+def test_a_stage_ends_with_a_killed_dvc(stuck, start):
+    run = start(stuck, "dvc", "repro", "preprocess", LOKY_MAX_CPU_COUNT="1", SHELL="/bin/sh")
+    run.held()
+    run.process.kill()
+    assert run.ended() == -signal.SIGKILL

@@ -55,6 +55,7 @@ def test_a_sweep_on_a_cluster_outlasts_a_lost_node_and_an_absent_database(
     assert {len(gpus) for gpus in before["gpus"]} == {1}
     steps = pd.read_json(tmp_path / "steps", lines=True)
     assert (steps["step"] == 1).sum() == len(RATES), "No cell began a second time."
+    assert not steps["mlflow"].any(), "Only the driver writes to MLflow."
     assert steps["code"].str.endswith(".zip/witness.py").all()
     assert len(re.findall(r"GET /bucket/sweeps/\S+\.npy", s3.log.read_text())) == 2
     assert len(re.findall(r"GET /bucket/sweeps/\S+\.safetensors", s3.log.read_text())) == 2

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -17,6 +18,7 @@ def adam(parameters, rate, config):
     def note(*_):
         step = int(optimizer.state[parameters[0]]["step"])
         seen = {"node": node, "gpus": ray.get_gpu_ids(), "code": __file__, "rate": config.rate, "step": step}
+        seen["mlflow"] = "mlflow" in sys.modules
         with (folder / "steps").open("a") as steps:
             steps.write(json.dumps(seen) + "\n")
         while step == 30 and not (folder / "go").exists():
