@@ -1,6 +1,7 @@
 """Ending a stage's processes, and removing what a killed one left. Files are written whole, so a kill is safe."""
 
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from neurosweep.pipeline import layout as at
 from neurosweep.sweep.cluster import clear_scratch
 
 DRIVEN = "NEUROSWEEP_DRIVEN"
-"""Names the `run` that started a process, beginning with its process id. All that a stage starts inherits it."""
+"""Names the `run` or `dvc` that started a process. All that a stage starts inherits it."""
 
 
 @contextmanager
@@ -32,18 +33,23 @@ def alone(root: Path) -> Iterator[None]:
         yield
 
 
-def kill_started(processes: list[psutil.Process]) -> None:
-    """Kill these, and any that carry our `DRIVEN`: the children of a killed stage are no longer our descendants."""
-    while processes := [*processes, *_driven()]:
-        for process in processes:
+def mark(driver: int) -> str:
+    """A value for `DRIVEN`."""
+    return f"{driver}:{uuid.uuid4().hex}"
+
+
+def kill_started() -> None:
+    """Kill all others that carry our `DRIVEN`. The children of a killed stage are nobody's descendants any more."""
+    while found := [
+        process
+        for process in psutil.process_iter(["environ"], ad_value={})
+        if process.info["environ"].get(DRIVEN) == os.environ[DRIVEN] and process.pid != os.getpid()
+    ]:
+        for process in found:
             with suppress(psutil.NoSuchProcess):
-                processes += process.children()
                 process.kill()
-        processes = []
 
 
-def _driven() -> list[psutil.Process]:
-    if not (run := os.environ.get(DRIVEN)):
-        return []
-    found = psutil.process_iter(["environ"], ad_value={})
-    return [each for each in found if each.info["environ"].get(DRIVEN) == run and each.pid != os.getpid()]
+if __name__ == "__main__":
+    kill_started()
+    raise SystemExit(1)

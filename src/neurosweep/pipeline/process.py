@@ -20,6 +20,8 @@ from neurosweep.pipeline.study import Study
 
 def run_stage(root: Path, name: str, revision: int) -> bool:
     """Run a stage as DVC asks. False means that it failed, and has left the reason for `run`."""
+    if not (by_run := leftovers.DRIVEN in os.environ):
+        os.environ[leftovers.DRIVEN] = leftovers.mark(_dvc().pid)
     threading.Thread(target=_exit_with_driver, daemon=True).start()
     study = Study(root)
     try:
@@ -31,7 +33,7 @@ def run_stage(root: Path, name: str, revision: int) -> bool:
         with leftovers.alone(study.root), chdir(study.root), redirect_stdout(sys.stderr):
             getattr(stages, name)(Outputs(study.root, params))
     except (UserError, OSError) as error:
-        if leftovers.DRIVEN not in os.environ:
+        if not by_run:
             raise
         write_text(study.root / at.ERROR, f"{name}: {error}")
         return False
@@ -41,16 +43,14 @@ def run_stage(root: Path, name: str, revision: int) -> bool:
 def _exit_with_driver() -> None:
     """DVC leaves its stage running when it is killed."""
     with suppress(psutil.NoSuchProcess):
-        driver = _driver()
+        driver = psutil.Process(int(os.environ[leftovers.DRIVEN].partition(":")[0]))
         while driver.is_running() and driver.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.2)
-    leftovers.kill_started(psutil.Process().children())
-    os._exit(1)
+    # This ends all our threads at once, so that none starts a process while the others are being killed.
+    os.execv(sys.executable, [sys.executable, "-P", "-m", leftovers.__name__])
 
 
-def _driver() -> psutil.Process:
-    if run := os.environ.get(leftovers.DRIVEN):
-        return psutil.Process(int(run.partition(":")[0]))
+def _dvc() -> psutil.Process:
     parent = psutil.Process(os.getppid() or os.getpid())
     # Some shells stay between DVC and its command.
     return (parent.parent() or parent) if parent.name() == Path(os.environ.get("SHELL", "sh")).name else parent

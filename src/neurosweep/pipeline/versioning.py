@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -80,13 +79,13 @@ def _driving(root: Path) -> Iterator[None]:
     """If the block does not finish, no process of its stages lives on."""
     # Stages call `neurosweep` by name, also when this environment is not activated.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    environment = {leftovers.DRIVEN: f"{os.getpid()}:{uuid.uuid4().hex}", "PATH": path}
+    environment = {leftovers.DRIVEN: leftovers.mark(os.getpid()), "PATH": path}
     # DVC would ignore SIGINT while a stage runs.
     with mock.patch.dict(os.environ, environment), mock.patch("dvc.stage.run.signal", create=True):
         try:
             yield
         except BaseException:
-            leftovers.kill_started([])
+            leftovers.kill_started()
             with leftovers.alone(root):
                 raise
 
