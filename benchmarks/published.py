@@ -26,6 +26,7 @@ STUDIES = {
     "sepconv-subject": ("sepconv", ONE_CELL | {"train.epochs": 4}),
     "altpool-paper": ("altpool", PAPER | HALF | {"train.epochs": 25}),
     "altpool-subject": ("altpool", HALF | {"train.epochs": 8}),
+    "altpool-paper-unaugmented": ("altpool", PAPER | HALF | {"train.epochs": 12, "augment.enabled": False}),
     "shuffled-paper": ("quick", SHORT | PAPER),
     "shuffled-subject": ("quick", SHORT),
 }

@@ -26,15 +26,16 @@ def predict_paths(
                 scans += [[item] for item in opened.enter_context(find_items(path, sequence))]
         if by_scan and all(path.is_file() for path in paths) and len(scans) == len(paths):
             scans = [list(paths)]
-        answers, problems = [], []
+        answers: list[dict[str, Any]] = []
+        problems = []
         for files in progress(scans, "predicting", unit="scans"):
             try:
                 prediction = bundle.predict([read_image(file, sequence=sequence) for file in files])
             except UserError as error:
                 problems.append(str(error) if files[0].name in str(error) else f"{files[0]}: {error}")
                 continue
-            answer = {"path": str(files[0]), "label": prediction.label, "probabilities": prediction.probabilities}
-            answer["slices"] = len(prediction.slices)
+            answer: dict[str, Any] = {"path": str(files[0]), "label": prediction.label}
+            answer |= {"probabilities": prediction.probabilities, "slices": len(prediction.slices)}
             if explain:
                 answer["overlays"] = _overlays(bundle, prediction, explain / f"{len(answers):04}-{files[0].stem}")
             answers.append(answer)

@@ -29,6 +29,9 @@ from neurosweep.training.step import Stepper, precision
 class Trainer:
     """Create and call it with its lane active."""
 
+    replay: Replay | None
+    captured: bool
+
     def __init__(self, job: Job, images: Tensor, lane: Lane) -> None:
         self.job, self.lane, self.device = job, lane, images.device
         self.plans = {str(role): plan for role, plan in job.plan.groupby("role", observed=True)}
@@ -156,8 +159,7 @@ class Trainer:
         for module in self.frozen:
             module.requires_grad_(False)
         self.stepper = Stepper(self.network, self.rows["train"], self.job.train, self.job.augment)
-        self.replay: Replay | None = None
-        self.captured = False
+        self.replay, self.captured = None, False
 
     @torch.no_grad()
     def _embed(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
