@@ -19,6 +19,7 @@ DATA = Path(os.environ["NEUROSWEEP_DATA"])
 ONE_CELL = {"model.initializer": "he_normal", "model.pooling": "average", "train.optimizer": "adam", "split.folds": 1}
 PAPER = {"split.protocol": "paper"}
 HALF = {"preprocess.size": [104, 88]}
+ADAM = {"train.optimizer": "adam", "train.rate": 0.0003, "train.clip": 0}
 SHORT = ONE_CELL | {"train.epochs": 6}
 STUDIES = {
     # sepconv's text splits 80/20 and has no validation part, so ours is kept small.
@@ -27,7 +28,8 @@ STUDIES = {
     "altpool-paper": ("altpool", PAPER | HALF | {"train.epochs": 25}),
     "altpool-subject": ("altpool", HALF | {"train.epochs": 8}),
     "altpool-paper-unaugmented": ("altpool", PAPER | HALF | {"train.epochs": 12, "augment.enabled": False}),
-    "shuffled-paper": ("quick", SHORT | PAPER),
+    "altpool-paper-adam": ("altpool", PAPER | HALF | ADAM | {"train.epochs": 8, "augment.enabled": False}),
+    "shuffled-paper": ("quick", SHORT | PAPER | {"train.epochs": 24}),
     "shuffled-subject": ("quick", SHORT),
 }
 

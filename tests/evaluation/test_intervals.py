@@ -99,3 +99,10 @@ def test_no_class_has_a_certain_precision_from_a_few_predictions():
     labels = np.arange(8) % 4
     _, classes = with_classes(Predictions(3.0 * np.eye(4)[labels], labels, np.arange(8), np.arange(8)))
     assert all(each["precision"][0] < 0.8 and each["specificity"][0] < 0.95 for each in classes)
+
+
+def test_the_auc_of_a_good_model_on_many_rows_lies_in_the_middle_of_its_interval():
+    labels, rows = np.arange(3000) % 2, np.arange(3000)
+    scores = np.random.default_rng(0).normal(size=3000) + 3 * labels
+    low, high = intervals(Predictions(np.c_[np.zeros(3000), scores], labels, rows, rows))["auc"]
+    assert (low + high) / 2 == pytest.approx(roc_auc_score(labels, scores), abs=0.0006)

@@ -75,7 +75,9 @@ def _ranks(scores: np.ndarray, positive: np.ndarray, thresholds: int | None) -> 
     """Odd at a positive row's score and even between two, which is all the order that AUC needs."""
     edges = np.sort(scores[positive])
     if thresholds and len(edges) > thresholds:
-        edges = edges[np.linspace(0, len(edges) - 1, thresholds).astype(int)]
+        # Densest at the ends, where one gap can hold most of the other classes' rows, which would all count as ties.
+        places = (1 - np.cos(np.linspace(0, np.pi, thresholds))) / 2
+        edges = edges[np.rint(places * (len(edges) - 1)).astype(int)]
     edges = np.unique(edges)
     return np.searchsorted(edges, scores, "left") + np.searchsorted(edges, scores, "right")
 
