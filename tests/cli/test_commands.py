@@ -2,10 +2,18 @@ import json
 import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 import httpx
+import numpy as np
 import pytest
 from PIL import Image
+
+from neurosweep import UserError
+from neurosweep.cohort.simulation.config import SimulateConfig
+from neurosweep.cohort.simulation.heads import simulate
+from neurosweep.imaging.image import Image as Scan
+from neurosweep.inference.batch import predict_paths
 
 
 def test_a_second_run_does_nothing(study, cli):
@@ -30,6 +38,21 @@ def test_predict_answers_per_file_or_per_scan(trained, cli, tmp_path):
     )
     assert whole["probabilities"] == pytest.approx(trained.model().predict(files).probabilities)
     assert [Image.open(file).mode for file in whole["overlays"]] == ["RGB"] * 2
+
+
+def test_predict_keeps_volumes_apart_and_names_them_inside_an_archive(trained, tmp_path):
+    simulate(SimulateConfig(subjects=2, volumes=True, voxel=6), tmp_path / "heads")
+    volumes = sorted(tmp_path.glob("heads/*/*.nii*"))
+    archive = Path(shutil.make_archive(tmp_path / "heads", "zip", tmp_path / "heads"))
+    loose, packed = (predict_paths(trained.model(), paths, by_scan=True) for paths in (volumes, [archive]))
+    assert [answer["path"] for answer in loose] == list(map(str, volumes))
+    assert [answer["path"] for answer in packed] == [str(archive / v.relative_to(tmp_path / "heads")) for v in volumes]
+    assert [answer["probabilities"] for answer in packed] == [answer["probabilities"] for answer in loose]
+
+
+def test_a_scan_of_another_sequence_is_refused(trained):
+    with pytest.raises(UserError, match="FLAIR scan, but the model needs T1"):
+        trained.model().predict(Scan(np.ones((8, 8, 8), np.float32), np.eye(4), "FLAIR"))
 
 
 def test_predict_names_every_file_that_it_cannot_read(trained, cli, tmp_path):

@@ -1,13 +1,13 @@
 """Predictions for files and folders."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from neurosweep.cohort.sources import find_items, find_scans
+from neurosweep.cohort.items import PICTURES
+from neurosweep.cohort.sources import find_items, find_scans, unpacked
 from neurosweep.errors import UserError
-from neurosweep.imaging.read import read_image
 from neurosweep.inference.bundle import Bundle, Prediction
 from neurosweep.progress import progress
 
@@ -16,32 +16,35 @@ def predict_paths(
     bundle: Bundle, paths: Sequence[Path], *, by_scan: bool = False, explain: Path | None = None
 ) -> list[dict[str, Any]]:
     """An answer for each picture or volume or, with `by_scan`, for each set of slices that belong together."""
-    sequence = bundle.card.sequence
+    answers: list[dict[str, Any]] = []
+    problems = []
     with ExitStack() as opened:
-        scans: list[list[Path]] = []
-        for path in paths:
-            if by_scan:
-                scans += opened.enter_context(find_scans(path, sequence))
-            else:
-                scans += [[item] for item in opened.enter_context(find_items(path, sequence))]
-        if by_scan and all(path.is_file() for path in paths) and len(scans) == len(paths):
-            scans = [list(paths)]
-        answers: list[dict[str, Any]] = []
-        problems = []
-        for files in progress(scans, "predicting", unit="scans"):
+        if by_scan and all(path.is_file() and path.name.lower().endswith(PICTURES) for path in paths):
+            scans = [(paths[0], list(paths))]
+        else:
+            scans = [scan for path in paths for scan in opened.enter_context(_scans(bundle, path, by_scan))]
+        for shown, files in progress(scans, "Predicting", unit="scans"):
             try:
-                prediction = bundle.predict([read_image(file, sequence=sequence) for file in files])
+                prediction = bundle.predict(files)
             except UserError as error:
-                problems.append(str(error) if files[0].name in str(error) else f"{files[0]}: {error}")
+                problems.append(str(error) if shown.name in str(error) else f"{shown}: {error}")
                 continue
-            answer: dict[str, Any] = {"path": str(files[0]), "label": prediction.label}
+            answer: dict[str, Any] = {"path": str(shown), "label": prediction.label}
             answer |= {"probabilities": prediction.probabilities, "slices": len(prediction.slices)}
             if explain:
-                answer["overlays"] = _overlays(bundle, prediction, explain / f"{len(answers):04}-{files[0].stem}")
+                answer["overlays"] = _overlays(bundle, prediction, explain / f"{len(answers):04}-{shown.stem}")
             answers.append(answer)
     if problems:
         raise UserError("\n".join(problems))
     return answers
+
+
+@contextmanager
+def _scans(bundle: Bundle, path: Path, by_scan: bool) -> Iterator[list[tuple[Path, list[Path]]]]:
+    """Each scan's files, with the first one's path as the user would write it, also inside an archive."""
+    with unpacked(path) as folder, (find_scans if by_scan else find_items)(folder, bundle.card.sequence) as found:
+        scans = [files if isinstance(files, list) else [files] for files in found]
+        yield [(path / files[0].relative_to(folder), files) for files in scans]
 
 
 def _overlays(bundle: Bundle, prediction: Prediction, stem: Path) -> list[str]:

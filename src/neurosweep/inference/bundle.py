@@ -88,7 +88,8 @@ class Bundle:
     def predict(self, scan: Scan | Sequence[Scan]) -> Prediction:
         """One answer for one scan: a slice, a volume, or a list of a scan's slices, as files, bytes or images."""
         parts = [scan] if isinstance(scan, Scan) else scan
-        images = [p if isinstance(p, Image) else read_image(p if isinstance(p, bytes) else Path(p)) for p in parts]
+        read = partial(read_image, sequence=self.card.sequence)
+        images = [p if isinstance(p, Image) else read(p if isinstance(p, bytes) else Path(p)) for p in parts]
         slices = np.concatenate([self.slices(image) for image in images])
         log_probabilities, features = self.forward(slices)
         logits = self.calibrate(log_probabilities.mean(0, keepdims=True), lone=len(slices) == 1)
