@@ -84,7 +84,7 @@ def make_jpegs(root):
 
 def register(registry, root, name, jpegs):
     config, even = ModelConfig(architecture="sepconv"), Calibration(temperature=1, offsets=[0] * 4, prevalence=[1] * 4)
-    save_weights(build(config, len(CLASSES), (224, 224)), root / name / WEIGHTS)
+    save_weights(build(config, len(CLASSES), (224, 224)).state_dict(), root / name / WEIGHTS)
     parts = {"preprocess": PreprocessConfig(), "calibration": {"scan": even, "slice": even}}
     folder = root / name / "bundle"
     assemble(Card(name=name, classes=CLASSES, members=[Member(model=config)], **parts), [root / name], [], folder)

@@ -60,7 +60,7 @@ def train(architecture, folder, forest=False):
         optimizer.step()
         if loss < 0.05 and step >= 40:
             break
-    save_weights(network, folder / WEIGHTS)
+    save_weights(network.state_dict(), folder / WEIGHTS)
     if forest:
         labels = np.tile(LABELS, 8)
         features = network.eval().embed(tensor(heads(labels)))[1].detach()

@@ -31,7 +31,7 @@ def assert_same_logits(network, stock, last_layer):
 def test_an_earlier_run_is_continued_and_its_head_replaced_for_other_classes(architecture, tmp_path):
     earlier, file = start(architecture), tmp_path / "run.safetensors"
     earlier.mean.fill_(0.3)
-    save_weights(earlier, file)
+    save_weights(earlier.state_dict(), file)
     assert torch.equal(start(architecture, file)(IMAGES), earlier(IMAGES))
     logits, features = start(architecture, file, classes=5).embed(IMAGES)
     assert logits.shape == (2, 5)
@@ -79,7 +79,7 @@ def test_a_failed_download_is_an_error(architecture, download, monkeypatch):
 
 @pytest.mark.parametrize("architecture", ["sepconv", "timm/test_resnet", "torchvision/squeezenet1_1"])
 def test_another_networks_weights_are_refused(architecture, tmp_path):
-    save_weights(start("lenet"), tmp_path / "run.safetensors")
+    save_weights(start("lenet").state_dict(), tmp_path / "run.safetensors")
     save_file({"fc.weight": torch.zeros(4, 4)}, tmp_path / "stock.safetensors")
     for file in tmp_path.iterdir():
         with pytest.raises(UserError, match="do not fit"):
@@ -87,7 +87,7 @@ def test_another_networks_weights_are_refused(architecture, tmp_path):
 
 
 def test_weights_for_another_size_are_refused(tmp_path):
-    save_weights(start("lenet"), tmp_path / "run.safetensors")
+    save_weights(start("lenet").state_dict(), tmp_path / "run.safetensors")
     with pytest.raises(UserError, match=r"preprocess\.size"):
         start("lenet", tmp_path / "run.safetensors", size=(96, 96))
 

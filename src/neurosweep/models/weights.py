@@ -11,9 +11,10 @@ from neurosweep.errors import UserError
 from neurosweep.files import atomic
 
 
-def save_weights(network: nn.Module, path: Path) -> None:
+def save_weights(state: dict[str, Tensor], path: Path, **metadata: str) -> None:
+    """Python writes the bytes, so that a full disk is an OSError."""
     with atomic(path) as scratch:
-        safetensors.torch.save_file({k: v.contiguous() for k, v in network.state_dict().items()}, scratch)
+        scratch.write_bytes(safetensors.torch.save({k: v.contiguous() for k, v in state.items()}, metadata or None))
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import save
 from torch import Tensor
 
 from neurosweep.errors import UserError
 from neurosweep.evaluation.metrics import score
 from neurosweep.files import atomic
 from neurosweep.models.network import build
+from neurosweep.models.weights import save_weights
 from neurosweep.training.capture import Replay, capture
 from neurosweep.training.config import HEADS
 from neurosweep.training.forest import forest_logits, write_forest
@@ -115,8 +115,7 @@ class Trainer:
         if forest is not None:
             write_forest(forest, folder / FOREST)
         if self.done and self.best:
-            with atomic(folder / WEIGHTS) as scratch:
-                scratch.write_bytes(save(self.best, {"epoch": str(self.record.best_epoch)}))
+            save_weights(self.best, folder / WEIGHTS, epoch=str(self.record.best_epoch))
         self.record.write(folder)
         if self.record.state != "open":
             (folder / CHECKPOINT).unlink(missing_ok=True)
