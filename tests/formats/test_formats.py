@@ -27,6 +27,12 @@ def test_it_lists_and_predicts_as_it_did(old):
     assert len(model.networks()) == 1
 
 
+def test_its_cells_keep_their_keys(old):
+    bench = old.outputs().bench()
+    keys = {cell.key for each in old.params.combinations for cell in bench.cells(each, old.params.sweep.seeds)}
+    assert keys == {cell.key for cell in old.results().cells}
+
+
 def test_a_cell_trains_on_from_its_checkpoint(old):
     import torch
 

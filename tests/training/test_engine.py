@@ -69,11 +69,22 @@ def plain_losses(job, images):
 @pytest.mark.parametrize("optimizer", OPTIMIZERS.entries)
 def test_losses_are_those_of_a_plain_loop(job, images, optimizer, pooling, device):
     model = {"initializer": "he_normal", "pooling": pooling, "dropout": 0, "standardize": False}
-    cell = job(model=model, optimizer=optimizer)
+    cell = job(model=model, optimizer=optimizer, precision="float32")
     train_pack([cell], images.to(device))
     expected = list(plain_losses(cell, images))
     assert expected[-1] < expected[0]
     assert losses(cell) == pytest.approx(expected, **({"rel": 2e-3} if device == "cpu" else {"abs": 0.1}))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
+@pytest.mark.parametrize("pooling", ["max", "average"])
+def test_bfloat16_learns_what_float32_learns(job, images, pooling, device, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    model = {"initializer": "he_normal", "pooling": pooling, "dropout": 0}
+    mixed, exact = job("mixed", model=model), job("exact", model=model, precision="float32")
+    train_pack([mixed, exact], images.to(device))
+    assert losses(mixed) != losses(exact)
+    assert losses(mixed) == pytest.approx(losses(exact), abs=0.02 if device == "cpu" else 0.1)
 
 
 def test_a_cells_result_does_not_depend_on_its_pack(job, images):
@@ -134,7 +145,7 @@ def test_capturable_adagrad_is_torchs():
 def stepper_for(cell, images):
     torch.manual_seed(0)
     rows = Rows.of(cell.plan[cell.plan["role"] == "train"], images)
-    return Stepper(build(cell.model, 3, (76, 76)), rows, cell.train, cell.augment)
+    return Stepper(build(cell.model, 3, (76, 76)), rows, cell.train, cell.augment, mixed=False)
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS.entries)

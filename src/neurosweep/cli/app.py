@@ -1,5 +1,7 @@
 """The `neurosweep` command: which subcommands there are, and the one place where errors are printed."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -48,6 +50,9 @@ class _AboveProgress(logging.Handler):
 
 
 def main() -> None:
+    # Full collections walk every object of the large libraries, again and again while they load and once more at exit.
+    gc.set_threshold(700, 10, 1000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("neurosweep")
     log.handlers, log.propagate = [_AboveProgress()], False
     log.setLevel(logging.INFO)

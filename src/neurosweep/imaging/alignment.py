@@ -13,8 +13,6 @@ from neurosweep.imaging.image import Image
 from neurosweep.imaging.slicing import CENTRE, brightest, centred, sample
 from neurosweep.imaging.template import height, template
 
-POOR_FIT = 0.75
-"""T1 heads correlate better than this with the template, and most with a wrong orientation worse."""
 _STEPS = 12
 # The template is larger than most brains, and a start that is too large can settle on the scalp.
 _STARTS = [

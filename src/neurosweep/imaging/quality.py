@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from neurosweep.imaging.alignment import POOR_FIT
 from neurosweep.imaging.image import Image
 
+POOR_FIT = 0.75
+"""T1 heads correlate better than this with the template, and most with a wrong orientation worse."""
 _ADULT_ML = (700, 2200)
 _FEWEST = 8
 """Fewer volumes than this have no usual range."""

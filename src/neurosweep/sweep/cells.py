@@ -45,9 +45,11 @@ class Bench:
     def cells(self, combination: Combination, seeds: Sequence[int]) -> list[Cell]:
         plan, stamp = combination.balance.name, self.stamp(combination)
         folds = [fold for name, fold in self.plans if name == plan]
+        # Like the device, the precision that the device prefers is no part of a cell's key.
+        settings = dict(item for item in combination.settings().items() if item != ("train.precision", "auto"))
         return [
             Cell(
-                key=digest([combination.settings(), self._plan_digests[plan, fold], fold, seed, self.metric, stamp]),
+                key=digest([settings, self._plan_digests[plan, fold], fold, seed, self.metric, stamp]),
                 name=combination.name + f" fold {fold}" * (len(folds) > 1) + f" seed {seed}" * (len(seeds) > 1),
                 combination=combination,
                 fold=fold,

@@ -20,6 +20,9 @@ class TrainConfig(Section):
     rate: float = Field(0.001, gt=0, description="Learning rate")
     batch: int = Field(8, ge=1, description="Images a step")
     epochs: int = Field(50, ge=0, description="0 keeps the network as it was built or loaded")
+    precision: Literal["auto", "float32"] = Field(
+        "auto", description="auto: steps compute in bfloat16 on a device that has it; or float32"
+    )
     momentum: float = Field(0.0, ge=0, lt=1, description="For sgd")
     weight_decay: float = Field(0.0, ge=0, description="Decoupled for adamw, L2 for the others")
     clip: float = Field(0.0, ge=0, description="Largest norm of a step's gradient; 0 for no limit")
@@ -45,7 +48,7 @@ class TrainConfig(Section):
         """The settings that cannot affect a cell with these settings."""
         stepping = self.epochs > 0 or self.blockwise > 0
         matters = {
-            "optimizer rate batch weight_decay clip schedule patience": stepping,
+            "optimizer rate batch precision weight_decay clip schedule patience": stepping,
             "momentum": stepping and (self.optimizer == "sgd" or ":" in self.optimizer),
             "plateau_factor plateau_patience": stepping and self.schedule == "plateau",
             "freeze": self.epochs > 0,

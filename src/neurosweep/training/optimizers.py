@@ -24,11 +24,11 @@ def adamw(parameters: list[Tensor], rate: Tensor, config: TrainConfig) -> optim.
 
 
 def adamax(parameters: list[Tensor], rate: Tensor, config: TrainConfig) -> optim.Optimizer:
-    return optim.Adamax(parameters, **_options(rate, config))
+    return optim.Adamax(parameters, foreach=True, **_options(rate, config))
 
 
 def nadam(parameters: list[Tensor], rate: Tensor, config: TrainConfig) -> optim.Optimizer:
-    return optim.NAdam(parameters, **_options(rate, config))
+    return optim.NAdam(parameters, foreach=True, **_options(rate, config))
 
 
 def sgd(parameters: list[Tensor], rate: Tensor, config: TrainConfig) -> optim.Optimizer:

@@ -1,18 +1,15 @@
 """The training step, written once for every device."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from neurosweep.training.augment import augment, draw
 from neurosweep.training.config import OPTIMIZERS, AugmentConfig, TrainConfig
+from neurosweep.training.precision import mixed_precision
 from neurosweep.training.rows import Rows
-
-
-def precision(device: torch.device) -> torch.autocast:
-    """bf16 on a GPU that has it. Autocast's weight cache would go stale inside a graph."""
-    fast = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=fast, cache_enabled=False)
 
 
 class Stepper:
@@ -22,8 +19,10 @@ class Stepper:
     captured one can be replayed with no input.
     """
 
-    def __init__(self, network: nn.Module, rows: Rows, train: TrainConfig, augmentation: AugmentConfig) -> None:
-        self.network, self.rows, self.train = network, rows, train
+    def __init__(
+        self, network: nn.Module, rows: Rows, train: TrainConfig, augmentation: AugmentConfig, *, mixed: bool
+    ) -> None:
+        self.network, self.rows, self.train, self.mixed = network, rows, train, mixed
         self.augmentation = augmentation if augmentation.active else None
         self.device = rows.images.device
         self.order = torch.arange(len(rows), device=self.device)
@@ -57,7 +56,7 @@ class Stepper:
         images, labels = self.rows.pixels(picked), self.rows.label[picked]
         if self.augmentation:
             images = augment(images, draw(images), self.augmentation)
-        with precision(self.device):
+        with mixed_precision(self.device) if self.mixed else nullcontext():
             logits = self.network(images)
         loss = (functional.cross_entropy(logits.float(), labels, reduction="none") * self.rows.cost[picked]).mean()
         self.optimizer.zero_grad()

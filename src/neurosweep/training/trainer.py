@@ -20,10 +20,11 @@ from neurosweep.training.config import HEADS
 from neurosweep.training.forest import forest_logits, write_forest
 from neurosweep.training.job import Job, predictions
 from neurosweep.training.lane import Lane
+from neurosweep.training.precision import is_mixed
 from neurosweep.training.record import CHECKPOINT, FOREST, WEIGHTS, Epoch, Record, logits_file
 from neurosweep.training.rows import Rows
 from neurosweep.training.schedule import HEAD, merit, next_phase, next_rate
-from neurosweep.training.step import Stepper, precision
+from neurosweep.training.step import Stepper
 
 
 class Trainer:
@@ -157,14 +158,15 @@ class Trainer:
         self.network.requires_grad_(True)
         for module in self.frozen:
             module.requires_grad_(False)
-        self.stepper = Stepper(self.network, self.rows["train"], self.job.train, self.job.augment)
+        mixed = is_mixed(self.job, self.device)
+        self.stepper = Stepper(self.network, self.rows["train"], self.job.train, self.job.augment, mixed=mixed)
         self.replay, self.captured = None, False
 
     @torch.no_grad()
     def _embed(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        with precision(self.device):
-            logits, features = zip(*map(self.network.embed, rows.chunks()), strict=True)
-        return torch.cat(logits).float().cpu().numpy(), torch.cat(features).float().cpu().numpy()
+        """In float32, as the network will be served."""
+        logits, features = zip(*map(self.network.embed, rows.chunks()), strict=True)
+        return torch.cat(logits).cpu().numpy(), torch.cat(features).cpu().numpy()
 
     def _logits(self, role: str, forest: Any) -> np.ndarray:
         logits, features = self._embed(self.rows[role])

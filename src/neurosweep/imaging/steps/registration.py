@@ -4,8 +4,9 @@ import logging
 from dataclasses import replace
 
 from neurosweep.errors import UserError
-from neurosweep.imaging.alignment import POOR_FIT, align
+from neurosweep.imaging.alignment import align
 from neurosweep.imaging.image import Image
+from neurosweep.imaging.quality import POOR_FIT
 
 log = logging.getLogger(__name__)
 
