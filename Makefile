@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/neurosweep demo
-	@echo "First put the command on your path: . $(BIN)/activate"
+	@echo "For these, put neurosweep on your path with: . $(BIN)/activate"
 
 test: .venv/installed
 	$(BIN)/ruff check .
@@ -25,6 +25,7 @@ constraints:
 	$(BIN)/pip list --format freeze --exclude-editable --exclude pip > constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt
+	@echo "Installing about 7 GB into .venv, which takes a few minutes and prints nothing."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@

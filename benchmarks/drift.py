@@ -16,7 +16,7 @@ import neurosweep
 from neurosweep.imaging.image import Image
 from neurosweep.imaging.read import read_image
 from neurosweep.inference.drift.comparison import compare
-from neurosweep.inference.drift.reference import Reference, table
+from neurosweep.inference.drift.reference import table
 from neurosweep.inference.drift.statistics import statistics
 
 WINDOW, CLEAN_DRAWS, SHIFTED_DRAWS = 20, 2000, 200
@@ -77,7 +77,7 @@ def alarms(clean, shifted, people, draws):
 def main(root, model="challenger"):
     study = neurosweep.Study(root)
     bundle, items = study.model(model), study.outputs().items
-    reference = Reference.read(bundle.folder)
+    reference = bundle.reference
     held_out = items[items["split"].isin(["test", "validation"])].groupby("subject")["file"]
     scans = [[read_image(study.root / file).values for file in files] for _, files in held_out]
     print(f"{bundle.card.name}, {len(scans)} held-out people. Alarms with a reference of 40 and of 60, at each level:")
@@ -88,8 +88,8 @@ def main(root, model="challenger"):
         if name == "none":
             clean = signals
         small, large = (alarms(clean, signals, n, CLEAN_DRAWS if name == "none" else SHIFTED_DRAWS) for n in (40, 60))
-        unlike = np.mean([bool(reference.outline.reasons(each.measures)) for each in seen])
-        lone = np.mean([bool(reference.outline.reasons(row[None])) for each in seen for row in each.measures])
+        unlike = np.mean([bool(reference.outline.warnings(each.measures)) for each in seen])
+        lone = np.mean([bool(reference.outline.warnings(row[None])) for each in seen for row in each.measures])
         rates = "".join(f"{a:9.1%}{b:7.1%}" for a, b in zip(small, large, strict=True))
         print(f"{name:28}{rates}{unlike:14.1%}{lone:15.1%}", flush=True)
     for count in 16, 8, 2:

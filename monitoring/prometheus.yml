@@ -1,5 +1,6 @@
 # For a server on this machine:
-#   prometheus --config.file monitoring/prometheus.yml --web.listen-address 127.0.0.1:9090
+#   prometheus --config.file monitoring/prometheus.yml --web.listen-address 127.0.0.1:9090 \
+#     --storage.tsdb.path .neurosweep/prometheus
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

@@ -9,6 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+STATE = ".neurosweep"
+"""The folder in a study for what neither git nor DVC keeps."""
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -49,6 +52,6 @@ def file_digest(path: Path) -> str:
 
 def identity(root: Path) -> str:
     """16 hex digits that tell a study's folder from any other: its copies, and one at the same path elsewhere."""
-    if not (path := root / ".neurosweep" / "id").exists():
+    if not (path := root / STATE / "id").exists():
         write_text(path, uuid.uuid4().hex)
     return digest([path.read_text(encoding="utf-8"), str(root)])

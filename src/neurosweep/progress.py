@@ -1,13 +1,25 @@
 """Progress bars on standard error."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from tqdm import tqdm
 
+_LAYOUT = "{desc}: {percentage:3.0f}% |{bar:20}| {n_fmt}/{total_fmt} {unit}, {elapsed} so far, {remaining} left"
+
+
+class _Lines(tqdm):
+    """For a log, in which a carriage return would put all updates on one line."""
+
+    @staticmethod
+    def status_printer(file: Any) -> Callable[[str], None]:
+        return lambda line: print(line, file=file, flush=True) if line else None
+
 
 def progress(items: Any, description: str, total: float | None = None, unit: str = "") -> tqdm:
     """A bar with the time left. It appears only for slow work, and updates rarely when written to a log."""
-    interval = 0.2 if sys.stderr.isatty() else 10
-    layout = "{desc}: {percentage:3.0f}% |{bar:20}| {n_fmt}/{total_fmt} {unit}, {elapsed} so far, {remaining} left"
-    return tqdm(items, description, total, unit=unit, delay=2, mininterval=interval, smoothing=0, bar_format=layout)
+    shown: dict[str, Any] = {"unit": unit, "delay": 2, "miniters": 0, "smoothing": 0, "bar_format": _LAYOUT}
+    if sys.stderr.isatty():
+        return tqdm(items, description, total, mininterval=0.2, **shown)
+    return _Lines(items, description, total, leave=False, mininterval=20, maxinterval=20, **shown)

@@ -40,6 +40,16 @@ def test_predict_answers_per_file_or_per_scan(trained, cli, tmp_path):
     assert [Image.open(file).mode for file in whole["overlays"]] == ["RGB"] * 2
 
 
+def test_predict_says_which_inputs_are_unlike_the_training_data(trained, cli, tmp_path):
+    usual = trained.root / trained.outputs().items["file"][0]
+    Image.open(usual).rotate(180).save(turned := tmp_path / "turned.png")
+    answers = predict_paths(trained.model(), [usual, turned])
+    assert [answer["unlike_training"] for answer in answers] == [False, True]
+    shown = cli("predict", usual, turned, "-C", trained.root).stdout
+    assert shown.count("do not trust") == 1
+    assert "upside down or on its side. (1 of 2)" in shown
+
+
 def test_predict_keeps_volumes_apart_and_names_them_inside_an_archive(trained, tmp_path):
     simulate(SimulateConfig(subjects=2, volumes=True, voxel=6), tmp_path / "heads")
     volumes = sorted(tmp_path.glob("heads/*/*.nii*"))

@@ -38,6 +38,15 @@ def test_too_few_then_steady_then_drift_and_a_restart_changes_nothing(connect, s
     assert 'neurosweep_drift_moved{direction="down",signal="brightness"} 1.0' in restarted.get("/metrics").text
 
 
+def test_scans_that_the_model_has_seen_are_not_tested_for_drift(client, study, form):
+    items = study.outputs().items
+    seen, new = (items.loc[(items["split"] == "test") == tested, "scan"].nunique() for tested in (False, True))
+    scans = [[study.root / file for file in rows["file"]] for _, rows in items.groupby("scan")]
+    assert send(client, scans, form)["scans"] == new
+    found = study.drift(study.root / "data/raw")
+    assert (found["drift"], found["scans"], found["seen_scans"]) == (False, new, seen)
+
+
 def test_slices_count_only_as_scans_with_an_id(client, scans, form, monkeypatch):
     monkeypatch.setattr(monitor, "SETTLE_SECONDS", 0)
     assert send(client, [scan[:1] for scan in scans[:25]], form)["scans"] == 0

@@ -43,7 +43,7 @@ def print_leaderboard(results: "Results", top: int | None) -> None:
     if len(rows) < len(results.candidates):
         print(f"... and {len(results.candidates) - len(rows)} more in `neurosweep leaderboard`.")
     if results.effects:
-        print(f"\nEffects, after {results.effects['epochs']} epochs:")
+        print(f"\nEffects, after epoch {results.effects['epochs']}:")
         for effect in results.effects["main"] + [
             each for each in results.effects["interactions"] if each["measurable"]
         ]:

@@ -1,5 +1,6 @@
 """The commands that take scans from outside a study."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -26,10 +27,15 @@ def predict(
     if json:
         print_json(answers)
         return
-    rows = ([answer["path"], answer["label"], *answer["probabilities"].values()] for answer in answers)
-    print_table(["path", "label", *bundle.card.classes], rows)
-    if bundle.card.leaky:
-        print_caveats(bundle.card.model_dump())
+    rows = (
+        [a["path"], a["label"], *a["probabilities"].values(), "do not trust" * a["unlike_training"]] for a in answers
+    )
+    print_table(["path", "label", *bundle.card.classes, ""], rows)
+    for warning, count in Counter(warning for answer in answers for warning in answer["warnings"]).items():
+        print(warning + f" ({count:,} of {len(answers):,})" * (len(answers) > 1))
+    print_caveats(bundle.card.model_dump())
+    if explain:
+        print(f"The heat maps are in {explain}.")
 
 
 def evaluate(
@@ -42,7 +48,7 @@ def evaluate(
     root: Root = HERE,
     json: Json = False,
 ) -> None:
-    """Score a model on another labelled cohort, leaving out the people it has seen."""
+    """Score a model on another labelled cohort. The people it has seen are left out."""
     scores = study(root).evaluate(path, labels, model, other_people=other_people)
     if json:
         print_json(scores)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from neurosweep.cli.options import HERE, Model, Prevalence, Root, shares, study
-from neurosweep.service.config import STATE, TOKEN, ServeConfig
+from neurosweep.service.config import FOLDER, TOKEN, ServeConfig
 
 
 def serve(
@@ -28,14 +28,14 @@ def serve(
     ] = ServeConfig.false_alarms,
     root: Root = HERE,
 ) -> None:
-    """Serve a model over HTTP, following its alias, and watch for drift."""
+    """Serve a model over HTTP, and watch for drift. It follows its alias."""
     if bundle and name:
         raise typer.BadParameter("give it or --bundle, not both", param_hint="--name")
     if name and not os.environ.get("MLFLOW_TRACKING_URI"):
         raise typer.BadParameter("set MLFLOW_TRACKING_URI to the registry that has it", param_hint="--name")
     token = os.environ.get(TOKEN, "").strip()
     config = ServeConfig(
-        root / STATE, host, port, token, shares(prevalence), device, workers, queue, body_mb, false_alarms
+        root / FOLDER, host, port, token, shares(prevalence), device, workers, queue, body_mb, false_alarms
     )
     from neurosweep.service.server import run
     from neurosweep.tracking.registry import Registry

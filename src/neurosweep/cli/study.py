@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo"), set: Set = None) -> None:
-    """Simulate a cohort, run the whole pipeline on it, and predict once."""
+    """Run the whole pipeline on simulated scans, and predict once."""
     from neurosweep.errors import UserError
     from neurosweep.pipeline import layout
     from neurosweep.pipeline.study import Study

@@ -95,9 +95,12 @@ def _unlabelled(path: Path, sequence: str | None) -> list[Item]:
     if len(items) > 1:
         selection.drop_other_sequences(items, sequence)
         selection.one_scan_per_visit(items, None)
+    kinds = defaultdict(list)
     for item in items:
-        if item.left_out:
-            logging.getLogger(__name__).warning("Left out %s (%s)", item.path, item.left_out)
+        kinds[item.left_out.partition(":")[0]].append(item)
+    for first, *others in (group for kind, group in kinds.items() if kind):
+        more = f", and {len(others):,} more of this kind" * bool(others)
+        logging.getLogger(__name__).warning("Left out %s (%s)%s", first.path, first.left_out, more)
     if not selection.kept(items):
         raise UserError(
             f"{path} holds no {f'{sequence} ' if items and sequence else ''}picture, volume or DICOM series."

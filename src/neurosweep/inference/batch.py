@@ -31,6 +31,7 @@ def predict_paths(
                 continue
             answer: dict[str, Any] = {"path": str(shown), "label": prediction.label}
             answer |= {"probabilities": prediction.probabilities, "slices": len(prediction.slices)}
+            answer |= {"unlike_training": bool(prediction.warnings), "warnings": prediction.warnings}
             if explain:
                 answer["overlays"] = _overlays(bundle, prediction, explain / f"{len(answers):04}-{shown.stem}")
             answers.append(answer)

@@ -13,8 +13,9 @@ from neurosweep.evaluation.predictions import log_softmax
 from neurosweep.files import digest, file_digest, read_json
 from neurosweep.imaging.image import Image
 from neurosweep.imaging.preprocess import preprocess
-from neurosweep.imaging.read import read_image
+from neurosweep.imaging.read import content_digest, read_image
 from neurosweep.inference.card import Card
+from neurosweep.inference.drift.reference import Reference
 from neurosweep.training.forest import forest_logits, read_forest
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class Prediction:
     """What the networks saw: uint8 (n, H, W)."""
     features: np.ndarray
     """The mean embedding of the slices."""
+    warnings: list[str]
+    """Why the input is unlike the training data. Where there are any, do not trust the answer."""
 
 
 class Bundle:
@@ -63,6 +66,13 @@ class Bundle:
         """Content hashes of the images that the model was trained or chosen on."""
         return frozenset(read_json(self.folder / "seen.json"))
 
+    @cached_property
+    def reference(self) -> Reference:
+        return Reference.read(self.folder)
+
+    def has_seen(self, image: Image) -> bool:
+        return content_digest(image) in self.seen
+
     def networks(self) -> "list[Network]":
         """The members in torch, on the CPU, in evaluation mode."""
         self._networks = self._networks or self._load_networks("cpu")
@@ -92,9 +102,14 @@ class Bundle:
         images = [p if isinstance(p, Image) else read(p if isinstance(p, bytes) else Path(p)) for p in parts]
         slices = np.concatenate([self.slices(image) for image in images])
         log_probabilities, features = self.forward(slices)
-        logits = self.calibrate(log_probabilities.mean(0, keepdims=True), lone=len(slices) == 1)
-        probabilities = dict(zip(self.card.classes, np.exp(log_softmax(logits))[0].tolist(), strict=True))
-        return Prediction(self.card.classes[int(logits.argmax())], probabilities, slices, features.mean(0))
+        outline = self.reference.outline
+        warnings = outline.warnings(outline.measure(slices))
+        return Prediction(*self.verdict(log_probabilities), slices, features.mean(0), warnings)
+
+    def verdict(self, log_probabilities: np.ndarray) -> tuple[str, dict[str, float]]:
+        """A scan's label and calibrated probabilities, from what `forward` gives for its slices."""
+        logits = self.calibrate(log_probabilities.mean(0), lone=len(log_probabilities) == 1)
+        return self.card.classes[logits.argmax()], dict(zip(self.card.classes, np.exp(logits).tolist(), strict=True))
 
     def _chunk(self, slices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         images = (slices.astype(np.float32) / 255)[:, None]

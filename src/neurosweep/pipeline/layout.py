@@ -1,5 +1,7 @@
 """Where things lie in a study, relative to its folder."""
 
+from neurosweep.files import STATE as STATE
+
 PARAMS = "params.yaml"
 RAW = "data/raw"
 
@@ -27,7 +29,6 @@ FIGURES = "reports/figures"
 REGISTERED = "reports/registered.json"
 
 # DVC deletes a stage's outputs before it runs, so what must outlast a rerun lives here.
-STATE = ".neurosweep"
 CELLS = f"{STATE}/cells"
 VOLUMES = f"{STATE}/volumes"
 PUBLISHED = f"{STATE}/published.json"

@@ -153,10 +153,10 @@ class Study:
     ) -> dict[str, Any]:
         """Compare scans with a model's reference. With `record_baseline` they then take its place, also in `serve`."""
         from neurosweep.inference.drift.offline import check_drift
-        from neurosweep.service.config import STATE
+        from neurosweep.service.config import FOLDER
 
         drawn = Path(figure) if figure else None
-        return check_drift(self.model(model), Path(path), self.root / STATE, drawn, record=record_baseline)
+        return check_drift(self.model(model), Path(path), self.root / FOLDER, drawn, record=record_baseline)
 
     def outputs(self) -> "Outputs":
         from neurosweep.pipeline.data import Outputs

@@ -45,7 +45,8 @@ def run_sweep(study: Outputs) -> Results:
         cells=[],
     )
     shape = " × ".join(f"{len(values)} {name.partition('.')[2]}" for name, values in results.axes.items())
-    log.info(f"{len(rounds.cells)} cells{f' ({shape})' * bool(shape)}. `neurosweep ui` shows them as they train.")
+    cells = f"{len(rounds.cells)} cell{'s' * (len(rounds.cells) > 1)}{f' ({shape})' * bool(shape)}"
+    log.info(f"{cells} to train. `neurosweep ui` shows the runs meanwhile.")
     with Workers(bench, params.resources) as workers, _following(study, results, rounds, workers):
         results.cells = rounds.run(workers)
         results = conclude(results, rounds, costs, study.items)
@@ -83,12 +84,11 @@ def _following(study: Outputs, results: Results, rounds: Rounds, workers: Worker
         )
 
     def show() -> None:
-        with progress(None, "training", rounds.expected_epochs(), "epochs") as bar:
+        with progress(None, "Training", rounds.expected_epochs(), "epochs") as bar:
             while not ended.wait(1):
                 done = sum(len(cell.record.history) for cell in now().cells)
                 bar.total = max(bar.total, done)
-                if done > bar.n:
-                    bar.update(done - bar.n)
+                bar.update(max(done - bar.n, 0))
 
     def mirror() -> None:
         live = LiveSweep(study)

@@ -19,7 +19,7 @@ from neurosweep.pipeline.params_file import read_yaml
 
 log = logging.getLogger(__name__)
 _CARRY_ON = "Finished work is kept, and `neurosweep run` carries on from it."
-_IGNORED = "/.neurosweep/\n/mlflow.db*\n/mlruns/\n__pycache__/\n.*.partial.*\n"
+_IGNORED = f"/{at.STATE}/\n/mlflow.db*\n/mlruns/\n__pycache__/\n.*.partial.*\n"
 
 
 class Killed(UserError):

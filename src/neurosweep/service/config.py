@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurosweep.errors import UserError
+from neurosweep.files import STATE
 
-STATE = ".neurosweep/serving"
+FOLDER = f"{STATE}/serving"
 TOKEN = "NEUROSWEEP_TOKEN"
 _SHORTEST_TOKEN = 16
 

@@ -2,9 +2,10 @@
 
 import io
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from joblib import cpu_count
@@ -23,8 +24,13 @@ from neurosweep.service.config import ServeConfig
 
 EXPLAINED = 6
 _MOST_THREADS = 4
-Files = Iterable[tuple[str, bytes]]
-"""Each file's name and content."""
+
+
+class Files(Protocol):
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[tuple[str, bytes]]:
+        """Each file's name and content."""
 
 
 class Answer(BaseModel):
@@ -42,31 +48,34 @@ class Answer(BaseModel):
 class Scored:
     answer: Answer
     signals: dict[str, float]
+    """For the drift tests. Empty for a lone slice, and for a scan that the model has seen, which suits it too well."""
     slices: np.ndarray
-    whole: bool
-    """Whether the upload is a scan by itself: a volume, or several slices."""
 
 
 @dataclass(frozen=True)
 class Model:
     version: str
     bundle: Bundle
-    reference: Reference
 
     @classmethod
     def load(cls, version: str, folder: Path, config: ServeConfig) -> "Model":
-        """Warmed up, and known to answer."""
+        """Warmed up, with all that an answer reads in memory, and known to answer."""
         # A lone request gets idle cores from a pool that all requests share. Beyond a few, waking them costs more.
         threads = min(config.workers or cpu_count(), _MOST_THREADS)
         bundle = Bundle(folder, prevalence=config.prevalence, threads=threads, device=config.device)
-        model = cls(version, bundle, Reference.read(folder))
+        model = cls(version, bundle)
         for name, _ in bundle.card.preprocess.calls():
             STEPS.load(name)
         blank = np.zeros((1, *bundle.card.preprocess.size), np.uint8)
-        seen = model.reference.observe(bundle, statistics(Image(blank[0]))[None], blank)
-        if not np.isfinite(seen.log_probabilities).all():
+        bundle.has_seen(Image(blank[0]))
+        observed = model.reference.observe(bundle, statistics(Image(blank[0]))[None], blank)
+        if not np.isfinite(observed.log_probabilities).all():
             raise UserError(f"The model in {folder} gives probabilities that are not numbers.")
         return model
+
+    @property
+    def reference(self) -> Reference:
+        return self.bundle.reference
 
     @property
     def caveats(self) -> list[str]:
@@ -77,22 +86,23 @@ class Model:
         }
         return [sentence for sentence, holds in caveats.items() if holds]
 
-    def score(self, files: Files) -> Scored:
-        rows, slices, whole = self._read(files)
-        seen = self.reference.observe(self.bundle, rows, slices)
-        logits = self.bundle.calibrate(seen.log_probabilities.mean(axis=0, keepdims=True), lone=len(slices) == 1)[0]
-        reasons, classes = self.reference.outline.reasons(seen.measures), self.bundle.card.classes
+    def score(self, files: Files, *, part: bool = False) -> Scored:
+        """With `part`, other requests bring more of the same scan."""
+        rows, slices, whole = self._read(files, part)
+        observed = self.reference.observe(self.bundle, rows, slices)
+        label, probabilities = self.bundle.verdict(observed.log_probabilities)
+        warnings = self.reference.outline.warnings(observed.measures)
         answer = Answer(
             id=secrets.token_hex(12),
-            label=classes[logits.argmax()],
-            probabilities=dict(zip(classes, np.exp(logits).tolist(), strict=True)),
+            label=label,
+            probabilities=probabilities,
             model_version=self.version,
             slices=len(slices),
             lone_slice=not whole,
-            unlike_training=bool(reasons),
-            warnings=[f"The input is unlike the training data: {reason}." for reason in reasons] + self.caveats,
+            unlike_training=bool(warnings),
+            warnings=warnings + self.caveats,
         )
-        return Scored(answer, seen.signals, slices, whole)
+        return Scored(answer, observed.signals, slices)
 
     def explain(self, files: Files, label: str | None, method: str | None) -> tuple[bytes, str]:
         """A PNG with evenly spaced slices side by side under their heat maps, and the class that those speak for."""
@@ -106,19 +116,19 @@ class Model:
         overlay(np.hstack(list(shown)), np.hstack(list(heats))).save(picture := io.BytesIO(), "PNG")
         return picture.getvalue(), label
 
-    def _read(self, files: Files) -> tuple[np.ndarray, np.ndarray, bool]:
-        """One decoded file is in memory at a time."""
-        rows: list[np.ndarray] = []
-        slices, pixels, volume = [], 0, None
+    def _read(self, files: Files, part: bool) -> tuple[np.ndarray, np.ndarray, bool]:
+        """The statistics, the slices, and whether they are a scan by themselves. One decoded file is held at a time."""
+        rows, slices, pixels, whole, seen = [], [], 0, len(files) > 1, False
         for name, content in files:
             image = read_image(content, name, self.bundle.card.sequence)
-            volume = volume or (name if image.is_volume else None)
-            if volume and rows:
-                raise UserError(f"{volume} is a whole scan, and a request takes one scan. Send it by itself.")
+            if image.is_volume and len(files) > 1:
+                raise UserError(f"{name} is a whole scan, and a request takes one scan. Send it by itself.")
             try:
                 limits.check(pixels := pixels + image.values.size, limits.VOXELS, "pixels with the files before it")
                 slices.append(self.bundle.slices(image))
             except UserError as error:
                 raise type(error)(f"{name} cannot be used: {str(error).removesuffix('.')}.") from error
-            rows.append(statistics(image))
-        return np.array(rows), np.concatenate(slices), bool(volume) or len(rows) > 1
+            if (whole := whole or image.is_volume) or part:
+                seen = seen or self.bundle.has_seen(image)
+                rows.append(statistics(image))
+        return np.array([] if seen else rows), np.concatenate(slices), whole

@@ -67,9 +67,9 @@ class Service:
     def predict(self, scans: Iterable[Files], scan_id: str | None = None) -> list[Answer]:
         """All by one version. Nothing is recorded unless every scan is answered."""
         model = self.follower.model
-        scored = [model.score(files) for files in scans]
+        scored = [model.score(files, part=bool(scan_id)) for files in scans]
         for each in scored:
-            self.metrics.count_answer(each.answer, counted=each.whole or bool(scan_id))
+            self.metrics.count_answer(each.answer, counted=not each.answer.lone_slice or bool(scan_id))
             self._record(model, each, scan_id)
         return [each.answer for each in scored]
 
@@ -97,7 +97,7 @@ class Service:
     def _record(self, model: Model, scored: Scored, scan_id: str | None) -> None:
         with self._remembering():
             labels.remember(self.database, model, scored.answer)
-            if scored.whole or scan_id:
+            if scored.signals:
                 self.monitor.add(model.reference, scored.signals, scan_id)
             self._forgetful = False
 

@@ -12,6 +12,7 @@ from unittest.mock import patch
 from mlflow.exceptions import MlflowException
 
 from neurosweep.errors import UserError
+from neurosweep.files import STATE
 from neurosweep.tracking.store import connect
 
 _HISTORY = 100
@@ -64,7 +65,7 @@ class Registry:
 
         if not version.tags.get("bundle", "").isalnum():
             raise UserError(f"Version {version.number} of {self.name!r} is not a neurosweep bundle.")
-        folder = self.root / ".neurosweep" / "bundles" / version.tags["bundle"]
+        folder = self.root / STATE / "bundles" / version.tags["bundle"]
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
             location = self.client.get_logged_model(version.source.removeprefix("models:/")).artifact_location

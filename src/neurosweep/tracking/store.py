@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
-from neurosweep.files import atomic, digest
+from neurosweep.files import STATE, atomic, digest
 
 # MLflow stores absolute artifact paths in these columns.
 _LOCATIONS = {
@@ -43,8 +43,8 @@ def connect(root: Path) -> Any:
     for name in "mlflow", "alembic":
         logging.getLogger(name).setLevel(logging.CRITICAL)  # They log a traceback for each error that they raise.
     if is_local(root):
-        (root / ".neurosweep").mkdir(exist_ok=True)
-        with FileLock(root / ".neurosweep" / "store.lock"):
+        (root / STATE).mkdir(exist_ok=True)
+        with FileLock(root / STATE / "store.lock"):
             _follow_move(root) if database(root).exists() else _create(root)
     return MlflowClient(tracking_uri(root), tracking_uri(root))
 

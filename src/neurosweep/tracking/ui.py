@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from neurosweep.errors import UserError
-from neurosweep.files import digest
+from neurosweep.files import STATE, digest
 from neurosweep.tracking.store import connect, experiment_id, tracking_uri
 
-LOG = ".neurosweep/ui.log"
+LOG = f"{STATE}/ui.log"
 
 
 def runs_page(root: Path, name: str, params: Sequence[str], metrics: Sequence[str]) -> str:

@@ -42,12 +42,10 @@ class Outline:
         side would shorten that, its mean intensity, and its roughness."""
         return np.array([self._measure(pixels) for pixels in slices])
 
-    def reasons(self, measures: np.ndarray) -> list[str]:
+    def warnings(self, measures: np.ndarray) -> list[str]:
         """Why the slices of one scan are unlike the training data. Empty when they are not."""
         (_, _, darkest, _), (farthest, most_turned, brightest, roughest) = self.limits
         distance, turned, level, roughness = measures.T
-        if not roughness.any():
-            return ["it is blank"]
         found = {
             "it does not have the outline of the training scans": (distance > farthest).any(),
             "it looks upside down or on its side": np.median(turned) > most_turned,
@@ -55,7 +53,8 @@ class Outline:
             "it is far brighter than the training scans": (level > brightest).any(),
             "it is far noisier than the training scans": (roughness > roughest).any(),
         }
-        return [reason for reason, holds in found.items() if holds]
+        reasons = [reason for reason, holds in found.items() if holds] if roughness.any() else ["it is blank"]
+        return [f"The input is unlike the training data: {reason}." for reason in reasons]
 
     def _measure(self, pixels: np.ndarray) -> list[float]:
         outline, level = _outline(pixels)

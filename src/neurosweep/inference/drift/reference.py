@@ -3,14 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neurosweep.errors import UserError
 from neurosweep.files import atomic, file_digest
-from neurosweep.inference.bundle import Bundle
 from neurosweep.inference.drift.outline import Outline
 from neurosweep.inference.drift.statistics import STATISTICS
+
+if TYPE_CHECKING:
+    from neurosweep.inference.bundle import Bundle
 
 FILE = "reference.npz"
 SLICES = "slices"
@@ -50,10 +53,15 @@ class Reference:
             outline = Outline(stored["outline_mean"], stored["outline_whitener"], stored["outline_limits"])
             return cls(scans, outline, stored["embedding_axes"], file_digest(folder / FILE))
 
-    def observe(self, bundle: Bundle, statistics: np.ndarray, slices: np.ndarray) -> Observation:
-        """Run the model on a scan's preprocessed `slices`. `statistics` has a row for each of its files."""
+    def observe(self, bundle: "Bundle", statistics: np.ndarray, slices: np.ndarray) -> Observation:
+        """Run the model on a scan's preprocessed `slices`. `statistics` has a row for each of its files.
+
+        Without any rows there are no signals.
+        """
         log_probabilities, features = bundle.forward(slices)
         measures = self.outline.measure(slices)
+        if not len(statistics):
+            return Observation(log_probabilities, {}, measures)
         # At the study's own prevalence, so that serving with another one is not taken for drift.
         probabilities = np.exp(bundle.card.calibration["slice"].apply(log_probabilities))
         signals = dict(zip(STATISTICS, statistics.mean(axis=0), strict=True))
@@ -65,7 +73,7 @@ class Reference:
         return Observation(log_probabilities, dict(zip(signals, rounded, strict=True)), measures)
 
 
-def write_reference(bundle: Bundle, training: np.ndarray, held_out: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+def write_reference(bundle: "Bundle", training: np.ndarray, held_out: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
     """`held_out` gives `observe`'s statistics and slices for one scan of each person that the model did not train on.
 
     The outline and the axes are fitted on a sample of `training` slices. Fitted on the held-out scans, they would
