@@ -6,7 +6,7 @@ stages:
     outs:
     - data/raw
   ingest:
-    cmd: neurosweep stage ingest --revision 1
+    cmd: neurosweep stage ingest --revision 2
     deps:
     - data/raw
     params:

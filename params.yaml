@@ -70,6 +70,7 @@ train:
   rate: 0.001                     # Learning rate
   batch: 8                        # Images a step
   epochs: 12                      # 0 keeps the network as it was built or loaded
+  precision: auto                 # auto: steps compute in bfloat16 on a device that has it; or float32
   momentum: 0.0                   # For sgd
   weight_decay: 0.0               # Decoupled for adamw, L2 for the others
   clip: 0.0                       # Largest norm of a step's gradient; 0 for no limit

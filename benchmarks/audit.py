@@ -20,6 +20,7 @@ from sklearn.metrics import adjusted_rand_score
 
 DATA = Path(os.environ["NEUROSWEEP_DATA"])
 TRUTH = pd.read_csv(DATA / "kaggle-alz-subjects.csv")
+ANGLES = np.random.default_rng(0).uniform(-20, 20, len(TRUTH))
 
 
 def same(picture, row):
@@ -31,8 +32,12 @@ def resized(*sides):
 
 
 def tenfold():
-    """2,000 people from 200: each copy is turned by an angle that puts its detail out of line with the others."""
-    return pd.concat([TRUTH.assign(angle=8 * n - 36, subject=TRUTH["subject"] + f"/{n}") for n in range(10)])
+    """Each copy is turned by an angle that puts its detail out of line with the others."""
+    return pd.concat([TRUTH.assign(angle=8 * n - 36) for n in range(10)])
+
+
+def turned(picture, row):
+    return picture.rotate(row.angle, Image.Resampling.BILINEAR)
 
 
 def people(count):
@@ -53,7 +58,9 @@ CASES = {
     "random-80%": (TRUTH.sample(frac=0.8, random_state=0), same, 95),
     "random-50%": (TRUTH.sample(frac=0.5, random_state=0), same, 95),
     "one-image-each": (TRUTH.groupby("subject").sample(random_state=0), same, 95),
-    "tenfold": (tenfold(), lambda picture, row: picture.rotate(row.angle, Image.Resampling.BILINEAR), 90),
+    "one-angle": (pd.concat([TRUTH.assign(angle=0), TRUTH.assign(angle=5)]), turned, 90),
+    "any-angle": (pd.concat([TRUTH.assign(angle=0), TRUTH.assign(angle=ANGLES)]), turned, 90),
+    "tenfold": (tenfold(), turned, 90),
 }
 
 

@@ -9,6 +9,7 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components
 
 from neurosweep.cohort.neighbours import nearest
+from neurosweep.cohort.turned import turned_copies
 from neurosweep.imaging.image import Image
 
 SIDE = 64
@@ -32,7 +33,7 @@ class Likeness:
     doubtful: int
     """How many heads are a lone image, or hang together by a link just above the threshold."""
     turned: bool
-    """Whether some images are mirrored or turned copies of images in another group."""
+    """Whether some images were joined to a head as its mirrored or turned copies."""
 
 
 def middle(image: Image) -> np.ndarray:
@@ -47,7 +48,8 @@ def detail(image: Image) -> np.ndarray:
     return _unit((small - ndimage.gaussian_filter(small, 1)).ravel())
 
 
-def compare(details: np.ndarray) -> Likeness:
+def compare(details: np.ndarray, aspects: np.ndarray | None) -> Likeness:
+    """With each image's height over its width, turned and mirrored copies join their originals' heads."""
     size = len(details)
     rows, alike = nearest(details, _NEIGHBOURS)
     own = np.broadcast_to(np.arange(size)[:, None], rows.shape)
@@ -74,8 +76,10 @@ def compare(details: np.ndarray) -> Likeness:
     threshold = _threshold(_products(rest, own[control], rows[control]), lambda at: size - 1 - above(at).max(), size)
     heads = above(threshold)
     doubtful = (np.bincount(heads) == 1).sum() + above(threshold + _BAND).max() - heads.max()
-    turned = _has_turned_copies(details, heads, usual.min(axis=1))
-    return Likeness(heads, groups(size, own[copy], rows[copy]), threshold, int(doubtful), turned)
+    joined = heads
+    if aspects is not None:
+        joined = groups(heads.max() + 1, *heads[turned_copies(details.reshape(-1, SIDE, SIDE), aspects, heads)])[heads]
+    return Likeness(joined, groups(size, own[copy], rows[copy]), threshold, int(doubtful), joined.max() < heads.max())
 
 
 def groups(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -110,17 +114,6 @@ def _products(vectors: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.
     cuts = range(_BATCH, len(first), _BATCH)
     pairs = zip(np.split(first, cuts), np.split(second, cuts), strict=True)
     return np.concatenate([np.vecdot(vectors[one], vectors[other]) for one, other in pairs])
-
-
-def _has_turned_copies(details: np.ndarray, heads: np.ndarray, usual: np.ndarray) -> bool:
-    sample = np.arange(len(details))[:: max(len(details) // 64, 1)]
-    images = details[sample].reshape(-1, SIDE, SIDE)
-    for turned in (images[:, :, ::-1], images[:, ::-1], np.rot90(images, 1, (1, 2)), np.rot90(images, 2, (1, 2))):
-        alike = turned.reshape(len(sample), -1) @ details.T
-        alike[heads[sample, None] == heads] = -1
-        if (1 - alike.max(axis=1) < np.minimum(0.15 * (1 - usual[sample]), 0.05)).any():
-            return True
-    return False
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

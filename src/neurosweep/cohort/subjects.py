@@ -16,24 +16,27 @@ from neurosweep.errors import UserError
 from neurosweep.imaging.read import content_digest, decode
 from neurosweep.progress import progress
 
+_FIRM = ("table", "names")
 _MOST_DOUBTFUL = 0.05
 _ADVICE = "so scores are not subject-level and may be too high. A label table with a subject column settles it."
 
 
 def assign_subjects(items: list[Item], sequence: str | None = None) -> dict[str, Any]:
     """Returns the evidence. Unreadable and blank items get their `left_out`."""
-    details = _read(items, sequence)
+    details, aspects = _read(items, sequence)
     if not (items := kept(items)):
         return {}
     # In the order of their digests, so that the result depends on neither the names nor the order of the files.
     digests = sorted(details)
-    found = likeness.compare(np.stack([details.pop(digest) for digest in digests]))
+    named = all(item.subject_from in _FIRM for item in items)
+    shapes = None if named else np.array([aspects[digest] for digest in digests])
+    found = likeness.compare(np.stack([details.pop(digest) for digest in digests]), shapes)
     place = {digest: index for index, digest in enumerate(digests)}
     sources = Counter(item.subject_from or "pixels" for item in items)
-    given = len({item.subject for item in items if item.subject_from in ("table", "names")})
+    given = len({item.subject for item in items if item.subject_from in _FIRM})
 
     # Pixels overrule a given id only for copies. An image without a firm id follows the head that it shows.
-    loose = {found.heads[place[item.digest]] for item in items if item.subject_from not in ("table", "names")}
+    loose = {found.heads[place[item.digest]] for item in items if item.subject_from not in _FIRM}
     people = _connect(
         items,
         lambda item: item.subject or None,
@@ -55,12 +58,13 @@ def assign_subjects(items: list[Item], sequence: str | None = None) -> dict[str,
             f"No table or name gives the subject of {sources['pixels']:,} images, so subjects were derived from the "
             f"pixels: {len(people):,} in all. Separate visits of one person cannot be linked in this way."
         )
-    doubt = _doubt(items, people, found)
+    doubt = "" if named else _doubt(items, people, found)
     return evidence | {"subject_level": not doubt, "notes": notes + ([f"{doubt}, {_ADVICE}"] if doubt else [])}
 
 
-def _read(items: list[Item], sequence: str | None) -> dict[str, np.ndarray]:
-    details = {}
+def _read(items: list[Item], sequence: str | None) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+    """By digest: each image's detail, and its height over its width."""
+    details, aspects = {}, {}
 
     def read(item: Item) -> None:
         try:
@@ -75,11 +79,12 @@ def _read(items: list[Item], sequence: str | None) -> dict[str, np.ndarray]:
         else:
             item.digest = content_digest(image)
             details[item.digest] = likeness.detail(image)
+            aspects[item.digest] = np.divide(*likeness.middle(image).shape)
 
     # The decoders release the interpreter's lock. Few threads, since each may hold a large volume.
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
         list(progress(pool.map(read, items), "Reading", len(items), "files"))
-    return details
+    return details, aspects
 
 
 def _connect(items: list[Item], *keys: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -118,7 +123,7 @@ def _remarks(people: list[list[Item]], copies: list[list[Item]], given: int) -> 
         notes.append(
             f"{len(clashes):,} images are under more than one label, such as {example}. Remove the wrong ones."
         )
-    if (left := len({i.subject for items in people for i in items if i.subject_from in ("table", "names")})) < given:
+    if (left := len({i.subject for items in people for i in items if i.subject_from in _FIRM})) < given:
         notes.append(f"{given:,} subject ids became {left:,} subjects, since some share an image.")
     if changing := sum(len({item.label for item in items}) > 1 for items in people):
         notes.append(f"{changing:,} subjects have more than one label. Each scan keeps its own.")
@@ -127,8 +132,6 @@ def _remarks(people: list[list[Item]], copies: list[list[Item]], given: int) -> 
 
 def _doubt(items: list[Item], people: list[list[Item]], found: likeness.Likeness) -> str:
     """Why one person may have been taken for several, or nothing."""
-    if all(item.subject_from in ("table", "names") for item in items):
-        return ""
     unnamed = [item for item in items if not item.subject_from]
     if found.turned or any(item.augmented for item in unnamed):
         return "Some images are augmented copies, which cannot all be traced to their originals"

@@ -11,10 +11,11 @@ from neurosweep.pipeline.params import Params
 from neurosweep.pipeline.params_file import read_yaml, write_yaml
 from neurosweep.sweep.grid import Combination
 
-# Raise a stage's revision whenever the same inputs would give other outputs. It is part of the stage's command.
+# Raise a stage's revision whenever the same inputs would give other outputs, beyond rounding.
+# It is part of the stage's command.
 REVISIONS = {
     "simulate": 1,
-    "ingest": 1,
+    "ingest": 2,
     "preprocess": 1,
     "split": 1,
     "balance": 1,

@@ -79,12 +79,26 @@ def test_weak_subjects_stay_weak_when_given_back_as_a_table(put, take, data, tmp
     assert not take(labels="found.csv").summary["subject_level"]
 
 
-def test_mirrored_copies_are_called_weak(leaky, put, take, head):
-    for level, pixels in enumerate(head(1)):
-        put(f"train/AD/other{level}.png", content=pixels[:, ::-1])
-    summary = take().summary
-    assert not summary["subject_level"]
-    assert "augmented copies" in summary["notes"][-1]
+TURNS = {
+    "mirrored": lambda picture: picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT),
+    "on its side": lambda picture: picture.rotate(90, expand=True),
+    "turned a little": lambda picture: picture.rotate(9, Image.Resampling.BILINEAR),
+    "both": lambda picture: picture.transpose(Image.Transpose.FLIP_TOP_BOTTOM).rotate(-23, Image.Resampling.BILINEAR),
+}
+
+
+@pytest.mark.parametrize("people", [4, 12])
+@pytest.mark.parametrize("turn", TURNS)
+def test_turned_copies_join_their_originals_and_are_called_weak(put, take, head, turn, people):
+    for person in range(people):
+        for level, pixels in enumerate(head(person)):
+            picture = Image.fromarray(np.pad(pixels, [(8, 8), (0, 0)])).resize((160, 200), Image.Resampling.BICUBIC)
+            put(f"AD/{person}x{level}.png", content=np.asarray(picture))
+            put(f"AD/{person}x{level}-b.png", content=np.asarray(TURNS[turn](picture)))
+    cohort = take()
+    assert adjusted_rand_score(people_in(cohort.manifest), cohort.manifest["subject"]) == 1
+    assert not cohort.summary["subject_level"]
+    assert "augmented copies" in cohort.summary["notes"][-1]
 
 
 def test_names_that_count_slices_do_not_split_a_head(put, take, head):
