@@ -14,11 +14,16 @@ test: .venv/installed
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-# About 45 minutes on two cores. NEUROSWEEP_DATA names the folder with kaggle-alz and ixi.
+# The figures of docs/performance.md, in about 45 minutes on two cores. NEUROSWEEP_DATA names the folder with kaggle-alz.
 bench: .venv/installed
+	@test -d "$$NEUROSWEEP_DATA/kaggle-alz" || { echo "Set NEUROSWEEP_DATA: see docs/performance.md."; exit 1; }
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
-	for script in engine.py "study.py $$scratch" "commands.py $$scratch" "serving.py speed" "audit.py original" \
-		preprocessing.py "growth.py $$scratch" "balancing.py peer"; do $(BIN)/python benchmarks/$$script; done
+	for script in engine.py "engine.py --cells 8 --precision float32" \
+		"engine.py --cells 8 --size 96 --batch 128 --steps 6" "engine.py --cells 8 --size 256 --architecture lenet" \
+		"engine.py --cells 8 --size 128 --architecture torchvision/resnet18 --steps 20" \
+		"precision.py $$scratch" "study.py $$scratch" "commands.py $$scratch" "interfaces.py $$scratch" "serving.py speed" \
+		"audit.py original" preprocessing.py "growth.py $$scratch" "balancing.py peer"; \
+	do echo "== $$script"; $(BIN)/python benchmarks/$$script; done
 
 # After changing pyproject.toml: pin what .venv now holds.
 constraints:

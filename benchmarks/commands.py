@@ -4,7 +4,6 @@ python benchmarks/commands.py FOLDER
 """
 
 import sys
-import time
 from pathlib import Path
 from statistics import median
 
@@ -30,12 +29,6 @@ if __name__ == "__main__":
     command("run with nothing to do", "run", "-C", root)
     command("leaderboard", "leaderboard", "-C", root)
     command("predict one slice", "predict", image, "-C", root)
-    command("predict and explain one slice", "predict", image, "--explain", root.with_name("maps"), "-C", root)
-    command("predict 960 slices", "predict", root / "data/raw", "-C", root)
-    model, started = study.model(), time.perf_counter()
-    for _ in range(100):
-        model.predict(image)
-    print(f"predict one slice from Python: {(time.perf_counter() - started) * 10:.1f} ms")
 
     halved, winner = cost(study), study.results().winner
     study.run("sweep", {"sweep.rounds": []})

@@ -1,16 +1,21 @@
-"""Training throughput of the engine beside a plain PyTorch loop, on one core or on one GPU.
+"""Training throughput of the engine beside a plain PyTorch loop, on every core or on one GPU.
 
-    python benchmarks/engine.py [--size 224] [--batch 8] [--steps 40] [--architecture sepconv]
+    python benchmarks/engine.py [--size 224] [--batch 8] [--steps 40] [--architecture sepconv] [--cells 32]
+        [--precision auto] [--processes N]
 
-Both train every optimizer × pooling for one epoch of the same steps, from building the network to the validation
-logits. Each side has a process of its own, since the engine changes its process's allocator. It needs no Ray or MLflow.
+Both train the grid's cells for one epoch of the same steps, from building the network to the validation logits. They
+take turns, eight cells at a time, so that a busy machine slows both. Each side has its own processes, since the engine
+changes their allocator. On a GPU the engine has one, and `--processes` is the plain side's:
+try a few, and quote the best. It needs no Ray or MLflow.
 """
 
 import argparse
 import itertools
 import multiprocessing
+import os
 import tempfile
 import time
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +25,7 @@ import torch
 
 from neurosweep.models.config import ModelConfig
 from neurosweep.models.network import build
+from neurosweep.sweep.packs import GPU_PACK
 from neurosweep.training.config import AugmentConfig, TrainConfig
 from neurosweep.training.job import Job
 from neurosweep.training.pack import train_pack, tune_process
@@ -28,71 +34,73 @@ DEVICE = torch.device("cuda", 0) if torch.cuda.is_available() else torch.device(
 VALIDATION = 16
 
 
-def data(options):
-    count = options.steps * options.batch + VALIDATION
-    return np.random.default_rng(0).integers(0, 256, (count, options.size, options.size), np.uint8), np.arange(
-        count
-    ) % 4
+@cache
+def data(count, size, scaled=False):
+    images = np.random.default_rng(0).integers(0, 256, (count + VALIDATION, size, size), np.uint8)
+    return (images[:, None] / np.float32(255) if scaled else images), np.arange(len(images)) % 4
 
 
-def cells(options):
-    return list(itertools.product(peer.OPTIMIZERS, peer.POOLINGS if options.architecture == "sepconv" else [None]))
+def plain(options, cell):
+    images, labels = data(options.steps * options.batch, options.size, scaled=True)
+    initializer, optimizer, pooling = cell
+    if options.architecture == "sepconv":
+        network = peer.sepconv(options.size, 4, initializer, pooling)
+    else:
+        network = build(ModelConfig(architecture=options.architecture, pooling=pooling), 4, images.shape[2:])
+    network = network.to(DEVICE, memory_format=torch.contiguous_format)
+    batches = peer.loader(images[VALIDATION:], labels[VALIDATION:], options.batch, shuffle=True)
+    peer.train_epoch(network, peer.OPTIMIZERS[optimizer](network.parameters(), lr=0.001), batches, DEVICE)
+    peer.predict(network, peer.loader(images[:VALIDATION], labels[:VALIDATION], 32, shuffle=False), DEVICE)
 
 
-def plain(options):
-    images, labels = data(options)
-    images = (images[:, None] / 255).astype(np.float32)
-    seconds = []
-    for optimizer, pooling in cells(options):
-        started = time.perf_counter()
-        if options.architecture == "sepconv":
-            network = peer.sepconv(options.size, 4, "he_normal", pooling)
-        else:
-            network = build(ModelConfig(architecture=options.architecture), 4, images.shape[2:])
-        network = network.to(DEVICE, memory_format=torch.contiguous_format)
-        batches = peer.loader(images[VALIDATION:], labels[VALIDATION:], options.batch, shuffle=True)
-        peer.train_epoch(network, peer.OPTIMIZERS[optimizer](network.parameters(), lr=0.001), batches, DEVICE)
-        peer.predict(network, peer.loader(images[:VALIDATION], labels[:VALIDATION], 32, shuffle=False), DEVICE)
-        seconds.append(time.perf_counter() - started)
-    return seconds
-
-
-def engine(options):
+def engine(options, cells):
     tune_process()
-    images, labels = data(options)
+    images, labels = data(options.steps * options.batch, options.size)
     rows = np.arange(len(labels))
     role = np.where(rows < VALIDATION, "validation", "train")
     columns = {"first": rows, "second": rows[::-1], "weight": 0.1, "label": labels, "cost": 1.0}
     plan = pd.DataFrame(columns | {"role": role, "scan": rows, "subject": rows})
     with tempfile.TemporaryDirectory() as folder:
         jobs = []
-        for seed, (optimizer, pooling) in enumerate(cells(options)):
-            model = ModelConfig(architecture=options.architecture, initializer="he_normal", pooling=pooling)
-            train = TrainConfig(optimizer=optimizer, batch=options.batch, epochs=1)
+        for seed, (initializer, optimizer, pooling) in enumerate(cells):
+            model = ModelConfig(architecture=options.architecture, initializer=initializer, pooling=pooling)
+            train = TrainConfig(optimizer=optimizer, batch=options.batch, epochs=1, precision=options.precision)
             jobs.append(Job(model, train, AugmentConfig(), plan, 4, "auc", seed, 1, Path(folder, str(seed))))
-        seconds = []
-        for pack in [jobs] if DEVICE.type == "cuda" else [[job] for job in jobs]:
-            started = time.perf_counter()
-            train_pack(pack, torch.from_numpy(images).to(DEVICE))
-            seconds += [(time.perf_counter() - started) / len(pack)] * len(pack)
-    return seconds
+        train_pack(jobs, torch.from_numpy(images).to(DEVICE))
 
 
-def on_one_core(side, options):
+def start(ready):
     torch.set_num_threads(1)
     torch.optim.SGD([torch.zeros(1)])  # The first optimizer imports for a second, on both sides alike.
-    return side(options)
+    ready.wait()
+
+
+def timed(pool, work, items):
+    started = time.perf_counter()
+    pool.map(work, items, chunksize=1)
+    return time.perf_counter() - started
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    for name, default in {"size": 224, "batch": 8, "steps": 40, "architecture": "sepconv"}.items():
+    defaults = {"size": 224, "batch": 8, "steps": 40, "architecture": "sepconv", "cells": 32, "precision": "auto"}
+    for name, default in (defaults | {"processes": os.cpu_count()}).items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     options = parser.parse_args()
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        theirs, ours = (
-            np.array(pool.apply(on_one_core, (side, options))) * 1000 / options.steps for side in (plain, engine)
-        )
-    print(f"{options.architecture}, {options.size} px, batch {options.batch}, {DEVICE}: ms a step, plain and engine")
-    for cell, a, b in [*zip(cells(options), theirs, ours, strict=True), (("all", ""), theirs.mean(), ours.mean())]:
-        print(f"{cell[0]:<8}{cell[1] or '':<8}{a:8.1f}{b:8.1f}{a / b:6.2f}×")
+    grid = list(itertools.product(peer.INITIALIZERS, peer.OPTIMIZERS, peer.POOLINGS))[: options.cells]
+    spawn, gpu = multiprocessing.get_context("spawn"), DEVICE.type == "cuda"
+    counts = options.processes, 1 if gpu else options.processes
+    ready, seconds = spawn.Barrier(sum(counts) + 1), []
+    with spawn.Pool(counts[0], start, [ready]) as theirs, spawn.Pool(counts[1], start, [ready]) as ours:
+        ready.wait()
+        for cells in (grid[first : first + GPU_PACK] for first in range(0, len(grid), GPU_PACK)):
+            packs = [cells] if gpu else [[cell] for cell in cells]
+            seconds.append(
+                [timed(theirs, partial(plain, options), cells), timed(ours, partial(engine, options), packs)]
+            )
+    before, after = len(grid) * options.steps * options.batch / np.sum(seconds, axis=0)
+    print(
+        f"{options.architecture}, {options.size} px, batch {options.batch}, {options.precision}, {DEVICE}: "
+        f"{before:.0f} images a second plain, {after:.0f} in the engine, {after / before:.2f}×; "
+        f"by turn {', '.join(f'{a / b:.2f}' for a, b in seconds)}"
+    )

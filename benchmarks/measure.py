@@ -12,7 +12,7 @@ import psutil
 NEUROSWEEP = Path(sys.executable).with_name("neurosweep")
 
 
-def measure(*command, quiet=True):
+def measure(*command, quiet=True, status=0):
     """Seconds and peak gigabytes. Memory is the proportional set size, which counts a shared page once."""
     started, peak = time.perf_counter(), 0
     output = subprocess.DEVNULL if quiet else None
@@ -23,6 +23,6 @@ def measure(*command, quiet=True):
             with suppress(psutil.Error):
                 root = psutil.Process(process.pid)
                 peak = max(peak, sum(p.memory_full_info().pss for p in (root, *root.children(recursive=True))))
-    if process.returncode:
+    if process.returncode != status:
         raise SystemExit(f"{command} exited with {process.returncode}")
     return time.perf_counter() - started, peak / 1e9

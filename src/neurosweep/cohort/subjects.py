@@ -1,9 +1,7 @@
 """Reading every item once, to give it a digest, a subject and a scan."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from neurosweep.cohort.manifest import DERIVED
 from neurosweep.cohort.selection import kept
 from neurosweep.errors import UserError
 from neurosweep.imaging.read import content_digest, decode
-from neurosweep.progress import progress
+from neurosweep.parallel import in_parallel
 
 _FIRM = ("table", "names")
 _MOST_DOUBTFUL = 0.05
@@ -81,9 +79,7 @@ def _read(items: list[Item], sequence: str | None) -> tuple[dict[str, np.ndarray
             details[item.digest] = likeness.detail(image)
             aspects[item.digest] = np.divide(*likeness.middle(image).shape)
 
-    # The decoders release the interpreter's lock. Few threads, since each may hold a large volume.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        list(progress(pool.map(read, items), "Reading", len(items), "files"))
+    list(in_parallel(read, items, "Reading"))
     return details, aspects
 
 

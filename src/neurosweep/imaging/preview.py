@@ -19,7 +19,7 @@ from neurosweep.imaging.preprocess import naming, run_steps, to_slices
 from neurosweep.imaging.quality import flags, measure
 from neurosweep.imaging.read import read_image
 from neurosweep.imaging.slicing import to_mni
-from neurosweep.imaging.stack import in_parallel
+from neurosweep.parallel import in_parallel
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def preview(items: list[Path], config: PreprocessConfig, out: Path) -> None:
         pairs = list(zip(titles, to_slices(before, config), slices, strict=True)) if index in shown else []
         return pairs, measure(image, result) if image.is_volume else None
 
-    pairs, measures = zip(*in_parallel(process, range(len(items))), strict=True)
+    pairs, measures = zip(*in_parallel(process, range(len(items)), "Preprocessing"), strict=True)
     _contact_sheet([pair for some in pairs for pair in some]).save(out / "contact_sheet.png")
     measured = {item: values for item, values in zip(items, measures, strict=True) if values is not None}
     for item, flag in zip(measured, flags(list(measured.values())), strict=True):

@@ -1,25 +1,17 @@
 """Preprocessing a cohort into one array on disk."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
 
-import joblib
 import numpy as np
 import pandas as pd
-import psutil
 
 from neurosweep.files import atomic, digest, file_digest
 from neurosweep.imaging.config import STEPS, PreprocessConfig
 from neurosweep.imaging.preprocess import naming, preprocess, run_steps, to_slices
 from neurosweep.imaging.quality import flags, measure
 from neurosweep.imaging.read import read_image
-from neurosweep.progress import progress
-
-T = TypeVar("T")
-_BYTES_A_WORKER = 2**30
+from neurosweep.parallel import in_parallel
 
 
 def write_stack(
@@ -46,7 +38,7 @@ def write_stack(
     header = {"descr": "|u1", "fortran_order": False}
     with atomic(out) as scratch, scratch.open("wb") as stack:
         np.lib.format.write_array_header_1_0(stack, header | {"shape": (0, *config.size)})
-        for item, (slices, measures) in enumerate(in_parallel(process, range(len(files)))):
+        for item, (slices, measures) in enumerate(in_parallel(process, range(len(files)), "Preprocessing")):
             stack.write(slices.tobytes())
             counts.append(len(slices))
             if measures is not None:
@@ -57,22 +49,6 @@ def write_stack(
     flagged = dict(zip(measured, flags(list(measured.values())), strict=True))
     items = np.repeat(np.arange(len(files)), counts)
     return pd.DataFrame({"item": items, "flag": [flagged.get(item, "") for item in items.tolist()]})
-
-
-def in_parallel(work: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
-    """Results in order, from as many cores as memory allows.
-
-    SciPy, Pillow and SimpleITK release the interpreter's lock, and threads leave nothing behind when a run is killed.
-    """
-    workers = max(1, min(joblib.cpu_count(), psutil.virtual_memory().available // _BYTES_A_WORKER))
-    with ThreadPoolExecutor(workers) as pool:
-        # `map` submits all that it is given at once, and finished results would pile up before a slow disk.
-        shares = (items[start : start + 512] for start in range(0, len(items), 512))
-        results = (result for share in shares for result in pool.map(work, share))
-        try:
-            yield from progress(results, "Preprocessing", len(items), "files")
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 def _code_stamp(config: PreprocessConfig) -> list[str]:

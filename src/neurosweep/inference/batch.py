@@ -9,35 +9,41 @@ from neurosweep.cohort.items import PICTURES
 from neurosweep.cohort.sources import find_items, find_scans, unpacked
 from neurosweep.errors import UserError
 from neurosweep.inference.bundle import Bundle, Prediction
-from neurosweep.progress import progress
+from neurosweep.parallel import in_parallel
 
 
 def predict_paths(
     bundle: Bundle, paths: Sequence[Path], *, by_scan: bool = False, explain: Path | None = None
 ) -> list[dict[str, Any]]:
     """An answer for each picture or volume or, with `by_scan`, for each set of slices that belong together."""
-    answers: list[dict[str, Any]] = []
-    problems = []
+
+    def answer(number: int) -> dict[str, Any] | str:
+        """Or what is wrong with the scan."""
+        shown, files = scans[number]
+        try:
+            prediction = bundle.predict(files)
+        except UserError as error:
+            return error.about(shown)
+        fields: dict[str, Any] = {
+            "path": str(shown),
+            "label": prediction.label,
+            "probabilities": prediction.probabilities,
+        }
+        fields |= {"slices": len(prediction.slices)}
+        fields |= {"unlike_training": bool(prediction.warnings), "warnings": prediction.warnings}
+        if explain:
+            fields["overlays"] = _overlays(bundle, prediction, explain / f"{number:04}-{shown.stem}")
+        return fields
+
     with ExitStack() as opened:
         if by_scan and all(path.is_file() and path.name.lower().endswith(PICTURES) for path in paths):
             scans = [(paths[0], list(paths))]
         else:
             scans = [scan for path in paths for scan in opened.enter_context(_scans(bundle, path, by_scan))]
-        for shown, files in progress(scans, "Predicting", unit="scans"):
-            try:
-                prediction = bundle.predict(files)
-            except UserError as error:
-                problems.append(str(error) if shown.name in str(error) else f"{shown}: {error}")
-                continue
-            answer: dict[str, Any] = {"path": str(shown), "label": prediction.label}
-            answer |= {"probabilities": prediction.probabilities, "slices": len(prediction.slices)}
-            answer |= {"unlike_training": bool(prediction.warnings), "warnings": prediction.warnings}
-            if explain:
-                answer["overlays"] = _overlays(bundle, prediction, explain / f"{len(answers):04}-{shown.stem}")
-            answers.append(answer)
-    if problems:
+        results = list(in_parallel(answer, range(len(scans)), "Predicting", "scans"))
+    if problems := [each for each in results if isinstance(each, str)]:
         raise UserError("\n".join(problems))
-    return answers
+    return [each for each in results if isinstance(each, dict)]
 
 
 @contextmanager

@@ -113,7 +113,7 @@ class Model:
         label, count = label or scored.answer.label, len(scored.slices)
         shown = scored.slices[np.linspace(0, count - 1, min(count, EXPLAINED)).round().astype(int)]
         heats = explain(self.bundle, shown, classes.index(label), method)
-        overlay(np.hstack(list(shown)), np.hstack(list(heats))).save(picture := io.BytesIO(), "PNG")
+        overlay(np.hstack(list(shown)), np.hstack(list(heats))).save(picture := io.BytesIO(), "PNG", compress_level=1)
         return picture.getvalue(), label
 
     def _read(self, files: Files, part: bool) -> tuple[np.ndarray, np.ndarray, bool]:

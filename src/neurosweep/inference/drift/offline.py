@@ -1,6 +1,7 @@
 """The drift test on a folder of scans."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from neurosweep.inference.drift.baseline import read_baseline, record_baseline
 from neurosweep.inference.drift.comparison import compare
 from neurosweep.inference.drift.reference import SLICES, Observation, table
 from neurosweep.inference.drift.statistics import statistics
-from neurosweep.progress import progress
+from neurosweep.parallel import in_parallel
 
 LEVEL = 0.01
 log = logging.getLogger(__name__)
@@ -28,14 +29,11 @@ def check_drift(
     With `record`, they then become the baseline.
     """
     reference = bundle.reference
-    observed, left_out = [], []
     with find_scans(path, bundle.card.sequence) as scans:
-        for files in progress(scans, "Reading", unit="scans"):
-            try:
-                observed.append(_observe(bundle, files))
-            except UserError as error:
-                left_out.append(str(error) if files[0].name in str(error) else f"{files[0]}: {error}")
-                log.warning(f"Left out: {left_out[-1]}")
+        results = list(in_parallel(partial(_observe, bundle), scans, "Reading", "scans"))
+    observed = [each for each in results if isinstance(each, Observation)]
+    for problem in (left_out := [each for each in results if isinstance(each, str)]):
+        log.warning(f"Left out: {problem}")
     if not observed:
         raise UserError(f"None of the scans in {path} can be used.")
     new = [each.signals for each in observed if each.signals]
@@ -61,7 +59,11 @@ def check_drift(
     return comparison.model_dump() | {"site_baseline": bool(baseline)} | counts
 
 
-def _observe(bundle: Bundle, files: list[Path]) -> Observation:
+def _observe(bundle: Bundle, files: list[Path]) -> Observation | str:
+    """Or what is wrong with the scan."""
     images = (read_image(file, sequence=bundle.card.sequence) for file in files)
-    rows, slices, seen = zip(*((statistics(i), bundle.slices(i), bundle.has_seen(i)) for i in images), strict=True)
+    try:
+        rows, slices, seen = zip(*((statistics(i), bundle.slices(i), bundle.has_seen(i)) for i in images), strict=True)
+    except UserError as error:
+        return error.about(files[0])
     return bundle.reference.observe(bundle, np.array([] if any(seen) else rows), np.concatenate(slices))
