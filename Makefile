@@ -14,7 +14,7 @@ test: .venv/installed
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-# The figures of docs/performance.md, in about 45 minutes on two cores. NEUROSWEEP_DATA names the folder with kaggle-alz.
+# The figures of docs/performance.md, in about 40 minutes on two cores. NEUROSWEEP_DATA names the folder with kaggle-alz.
 bench: .venv/installed
 	@test -d "$$NEUROSWEEP_DATA/kaggle-alz" || { echo "Set NEUROSWEEP_DATA: see docs/performance.md."; exit 1; }
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
