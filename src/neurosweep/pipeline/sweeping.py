@@ -11,6 +11,7 @@ from neurosweep.errors import UserError
 from neurosweep.files import digest, write_text
 from neurosweep.pipeline import layout as at
 from neurosweep.pipeline.data import Outputs
+from neurosweep.pipeline.params import Params
 from neurosweep.pipeline.provenance import code_version
 from neurosweep.pipeline.publish import LiveSweep
 from neurosweep.pipeline.versioning import data_hash
@@ -44,9 +45,7 @@ def run_sweep(study: Outputs) -> Results:
         params=described,
         cells=[],
     )
-    shape = " × ".join(f"{len(values)} {name.partition('.')[2]}" for name, values in results.axes.items())
-    cells = f"{len(rounds.cells)} cell{'s' * (len(rounds.cells) > 1)}{f' ({shape})' * bool(shape)}"
-    log.info(f"{cells} to train. `neurosweep ui` shows the runs meanwhile.")
+    log.info(f"{_extent(params, len(rounds.cells))} to train. `neurosweep ui` shows the runs meanwhile.")
     with Workers(bench, params.resources) as workers, _following(study, results, rounds, workers):
         results.cells = rounds.run(workers)
         results = conclude(results, rounds, costs, study.items)
@@ -60,6 +59,15 @@ def run_sweep(study: Outputs) -> Results:
                 shutil.copyfile(bench.folder / key / name, study.root / at.WINNER / key / name)
     write_text(study.root / at.SWEEP, results.model_dump_json())
     return results
+
+
+def _extent(params: Params, cells: int) -> str:
+    """Such as: 45 cells (4 optimizer × 2 pooling × 5 folds, and the baseline)."""
+    counts = [(name.partition(".")[2], len(values)) for name, values in axes(params.grid).items()]
+    counts += [("folds", params.split.folds), ("seeds", len(params.sweep.seeds))]
+    shape = " × ".join(f"{count} {name}" for name, count in counts if count > 1)
+    detail = f" ({shape}{', and the baseline' * params.sweep.baseline})" if shape else ""
+    return f"{cells} cell{'s' * (cells > 1)}{detail}"
 
 
 def _report_breakage(results: Results) -> None:
