@@ -1,6 +1,6 @@
 """The `models` command."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,17 +24,10 @@ def models(
         print_json(rows)
         return
     print(f"For {size}×{size} grey images and {classes} classes:")
-    print_table(
-        ["architecture", "parameters", "MFLOPs", "blocks"],
-        (
-            [
-                row["architecture"],
-                *(
-                    [f"{row['parameters']:,}", f"{row['flops'] / 1e6:,.1f}", row["blocks"]]
-                    if row["blocks"]
-                    else [None] * 3
-                ),
-            ]
-            for row in rows
-        ),
-    )
+    print_table(["architecture", "parameters", "MFLOPs", "blocks"], map(_cells, rows))
+
+
+def _cells(row: dict[str, Any]) -> list[Any]:
+    if not row["blocks"]:
+        return [row["architecture"], None, None, None]
+    return [row["architecture"], f"{row['parameters']:,}", f"{row['flops'] / 1e6:,.1f}", row["blocks"]]

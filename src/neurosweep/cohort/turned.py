@@ -26,10 +26,11 @@ def turned_copies(details: np.ndarray, aspects: np.ndarray, heads: np.ndarray) -
     stranger = heads[rows] != heads[:, None]
     first, place = np.nonzero(stranger & (stranger.cumsum(axis=1) <= _CANDIDATES))
     pairs = np.array([first, rows[first, place]])
-    pairs = pairs[:, _scores(spectra, pairs) > _COPY]
+    scores = _scores(spectra, pairs)
+    pairs, scores = pairs[:, scores > _COPY], scores[scores > _COPY]
     # Where all heads look alike, a copy must still stand out from an image much further down the list.
     usual = _scores(spectra, np.array([pairs[0], rows[pairs[0], min(_NEIGHBOURS - 1, 3 * len(rows) // 4)]]))
-    return pairs[:, 1 - _scores(spectra, pairs) < 0.3 * (1 - usual)]
+    return pairs[:, 1 - scores < 0.3 * (1 - usual)]
 
 
 def _spectrum(detail: np.ndarray, aspect: float) -> np.ndarray:

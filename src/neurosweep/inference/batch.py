@@ -28,9 +28,10 @@ def predict_paths(
             "path": str(shown),
             "label": prediction.label,
             "probabilities": prediction.probabilities,
+            "slices": len(prediction.slices),
+            "unlike_training": bool(prediction.warnings),
+            "warnings": prediction.warnings,
         }
-        fields |= {"slices": len(prediction.slices)}
-        fields |= {"unlike_training": bool(prediction.warnings), "warnings": prediction.warnings}
         if explain:
             fields["overlays"] = _overlays(bundle, prediction, explain / f"{number:04}-{shown.stem}")
         return fields
