@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from neurosweep import UserError
+from neurosweep import UserError, load_model
 from neurosweep.cohort.simulation.config import SimulateConfig
 from neurosweep.cohort.simulation.heads import simulate
 from neurosweep.imaging.image import Image as Scan
@@ -48,6 +48,13 @@ def test_predict_says_which_inputs_are_unlike_the_training_data(trained, cli, tm
     shown = cli("predict", usual, turned, "-C", trained.root).stdout
     assert shown.count("do not trust") == 1
     assert "upside down or on its side. (1 of 2)" in shown
+
+
+def test_a_loaded_model_answers_after_its_folder_is_gone(study):
+    scan = study.root / study.outputs().items["file"][0]
+    model = load_model(study.root / "models/bundle")
+    shutil.rmtree(model.folder)
+    assert model.predict(scan).probabilities == pytest.approx(study.model().predict(scan).probabilities)
 
 
 def test_predict_keeps_volumes_apart_and_names_them_inside_an_archive(trained, tmp_path):

@@ -97,7 +97,9 @@ def _unlabelled(path: Path, sequence: str | None) -> list[Item]:
         selection.one_scan_per_visit(items, None)
     kinds = defaultdict(list)
     for item in items:
-        kinds[item.left_out.partition(":")[0]].append(item)
+        # Each unreadable file is named, since it is a scan that gets no answer.
+        kind = item.left_out.partition(":")[0]
+        kinds[item.path if kind == "unreadable" else kind].append(item)
     for first, *others in (group for kind, group in kinds.items() if kind):
         more = f", and {len(others):,} more of this kind" * bool(others)
         logging.getLogger(__name__).warning("Left out %s (%s)%s", first.path, first.left_out, more)

@@ -15,6 +15,7 @@ from neurosweep.imaging.image import Image
 from neurosweep.imaging.preprocess import preprocess
 from neurosweep.imaging.read import content_digest, read_image
 from neurosweep.inference.card import Card
+from neurosweep.inference.drift.reference import FILE as REFERENCE
 from neurosweep.inference.drift.reference import Reference
 from neurosweep.training.forest import forest_logits, read_forest
 
@@ -49,6 +50,11 @@ class Bundle:
     ) -> None:
         self.folder, self.card, self.device = Path(folder), Card.read(Path(folder)), device
         self.prevalence = self._shares(prevalence) if prevalence else None
+        self.seen = frozenset(read_json(self.folder / "seen.json"))
+        """Content hashes of the images that the model was trained or chosen on."""
+        # Now, since the next run may replace the folder. Only a bundle that is still being made has none.
+        if (self.folder / REFERENCE).is_file():
+            self.reference = Reference.read(self.folder)
         self._files = [self.folder / f"member-{number}" for number in range(len(self.card.members))]
         self._forests = [
             read_forest(file.with_suffix(".skops")) if member.forest else None
@@ -60,11 +66,6 @@ class Bundle:
             if device == "cpu"
             else [partial(_torch, network, device) for network in self._load_networks(device)]
         )
-
-    @cached_property
-    def seen(self) -> frozenset[str]:
-        """Content hashes of the images that the model was trained or chosen on."""
-        return frozenset(read_json(self.folder / "seen.json"))
 
     @cached_property
     def reference(self) -> Reference:

@@ -59,7 +59,7 @@ class Model:
 
     @classmethod
     def load(cls, version: str, folder: Path, config: ServeConfig) -> "Model":
-        """Warmed up, with all that an answer reads in memory, and known to answer."""
+        """Warmed up, and known to answer."""
         # A lone request gets idle cores from a pool that all requests share. Beyond a few, waking them costs more.
         threads = min(config.workers or cpu_count(), _MOST_THREADS)
         bundle = Bundle(folder, prevalence=config.prevalence, threads=threads, device=config.device)
@@ -67,7 +67,6 @@ class Model:
         for name, _ in bundle.card.preprocess.calls():
             STEPS.load(name)
         blank = np.zeros((1, *bundle.card.preprocess.size), np.uint8)
-        bundle.has_seen(Image(blank[0]))
         observed = model.reference.observe(bundle, statistics(Image(blank[0]))[None], blank)
         if not np.isfinite(observed.log_probabilities).all():
             raise UserError(f"The model in {folder} gives probabilities that are not numbers.")

@@ -46,6 +46,15 @@ def test_unlabelled_slices_are_grouped_into_scans(leaky, data):
         )
 
 
+def test_masks_are_counted_but_each_unreadable_file_is_named(put, data, caplog):
+    put("a.png", "one_mask.nii", "two_mask.nii")
+    put("cut-1.dcm", "cut-2.dcm", content=bytes(128) + b"DICM")
+    with find_scans(data):
+        left_out = [record.getMessage() for record in caplog.records]
+    assert [line.split()[2] for line in left_out] == ["cut-1.dcm", "cut-2.dcm", "one_mask.nii"]
+    assert left_out[-1].endswith("and 1 more of this kind")
+
+
 @settings(max_examples=8)
 @given(counts=st.lists(st.integers(1, 6), min_size=2, max_size=6), shuffler=st.randoms(use_true_random=False))
 def test_subjects_do_not_depend_on_the_order_of_the_files(head, counts, shuffler):
