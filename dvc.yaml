@@ -6,7 +6,7 @@ stages:
     outs:
     - data/raw
   ingest:
-    cmd: neurosweep stage ingest --revision 2
+    cmd: neurosweep stage ingest --revision 3
     deps:
     - data/raw
     params:

@@ -17,6 +17,8 @@ data:
   labels: null                    # A label table; else class folders, or a table found in the folder
   added: []                       # Later deliveries, each a path and its labels; `add` appends here
   label_column: null              # The table's column of labels, where its name does not tell
+  key_column: null                # The table's column that is matched with the scans, where two disagree
+  class_folder: null              # The name of one class folder, where several levels could be the classes
   diagnoses: null                 # A table of diagnoses by subject and date, to label each visit
   diagnosis_days: 183             # The most days between a scan and the diagnosis it takes
   sequence: T1                    # The sequence to take from each visit; null takes any

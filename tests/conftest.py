@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def real_data():
-    """A folder with kaggle-alz, kaggle-alz-subjects.csv, ixi and dicom."""
+    """A folder with kaggle-alz, kaggle-alz-subjects.csv, oasis1-coronal, oasis1-planes, ixi and dicom."""
     if not os.environ.get("NEUROSWEEP_DATA"):
         pytest.skip("NEUROSWEEP_DATA is not set")
     return Path(os.environ["NEUROSWEEP_DATA"])

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,12 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def readable(name: str | Path) -> str:
+    """A file's name as text. Bytes that are not UTF-8, as in a Latin-1 name, become %XX."""
+    text = os.fsencode(name).decode(errors="surrogateescape")
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 255:X}", text)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,5 +1,6 @@
 """The CSV files that neurosweep writes, in which users' text stays text when a spreadsheet opens them."""
 
+import csv
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +15,9 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     safe = frame.replace(_FORMULA, r"'\1", regex=True)
     safe.columns = frame.columns.astype(str).str.replace(_FORMULA, r"'\1", regex=True)
     with atomic(path) as scratch:
-        safe.to_csv(scratch, index=False, lineterminator="\n")
+        # The csv module does not quote a bare carriage return, which readers take for the end of a row.
+        has_return = any("\r" in str(cell) for cell in [*safe.columns, *safe.to_numpy().flat])
+        safe.to_csv(scratch, index=False, lineterminator="\n", quoting=csv.QUOTE_ALL if has_return else None)
 
 
 def read_csv(path: Path, **types: type) -> pd.DataFrame:

@@ -201,9 +201,9 @@ def test_descriptions_name_their_sequence(text, sequence):
 def test_reading_a_picture_loads_no_heavy_library(tmp_path):
     Pillow.fromarray(GREY).save(tmp_path / "a.jpg")
     script = (
-        "import pathlib, sys; from neurosweep.cohort.sources import find_scans; "
+        "import pathlib, sys; from neurosweep.cohort.scans import find_scans; "
         "from neurosweep.imaging.read import read_image\n"
-        "with find_scans(pathlib.Path('a.jpg')) as scans: read_image(scans[0][0])\n"
+        "with find_scans([pathlib.Path('a.jpg')]) as scans: read_image(scans[0].shown)\n"
         "print({'SimpleITK', 'nibabel', 'pydicom', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "set()\n"

@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import logging
+import os
 import signal
 import sys
 
@@ -50,9 +52,14 @@ class _AboveProgress(logging.Handler):
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        # In such a locale Python cannot open the files that a manifest names.
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
     # Full collections walk every object of the large libraries, again and again while they load and once more at exit.
     gc.set_threshold(700, 10, 1000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("neurosweep")
     log.handlers, log.propagate = [_AboveProgress()], False
     log.setLevel(logging.INFO)

@@ -11,7 +11,8 @@ from neurosweep.cli.options import Json, Labels
 from neurosweep.cli.output import print_json, print_table
 
 _SHOWN = 5
-_SOURCES = {"table": "the label table", "names": "file names and headers", "pixels": "the pixels"}
+_SOURCES = {"table": "the label table", "names": "file names and headers"}
+_DAMAGED = ("unreadable", "blank")
 
 
 def audit(
@@ -19,6 +20,8 @@ def audit(
     labels: Labels = None,
     diagnoses: Annotated[Path | None, typer.Option(metavar="TABLE", help="Diagnoses by subject and date.")] = None,
     label_column: Annotated[str | None, typer.Option(metavar="NAME", help="The table's column of labels.")] = None,
+    key_column: Annotated[str | None, typer.Option(metavar="NAME", help="The table's column of ids.")] = None,
+    class_folder: Annotated[str | None, typer.Option(metavar="NAME", help="The name of one class folder.")] = None,
     sequence: Annotated[str, typer.Option(metavar="NAME", help="The sequence to take from each visit.")] = "T1",
     manifest: Annotated[
         Path | None, typer.Option(metavar="OUT.csv", help="Write each path, label and subject.")
@@ -35,7 +38,11 @@ def audit(
     from neurosweep.frames import write_csv
 
     config = DataConfig(
-        diagnoses=str(diagnoses) if diagnoses else None, label_column=label_column, sequence=known_sequence(sequence)
+        diagnoses=str(diagnoses) if diagnoses else None,
+        label_column=label_column,
+        key_column=key_column,
+        class_folder=class_folder,
+        sequence=known_sequence(sequence),
     )
     if manifest and manifest.resolve() in [table.resolve() for table in (labels, diagnoses) if table]:
         raise UserError(f"--manifest would overwrite the table {manifest}. Choose another name.")
@@ -47,23 +54,36 @@ def audit(
 
 
 def _print(summary: dict[str, Any]) -> None:
+    """The counts, then each finding once, the worst first."""
     counts = ("images", "scans", "subjects")
-    rows = [*summary["classes"].items(), ("all", summary)]
-    print_table(["class", *counts], ([name or "(no label)", *(row[key] for key in counts)] for name, row in rows))
-    strength = "" if summary["subject_level"] else ", on weak evidence"
-    print(f"\nSubjects come from {_SOURCES[summary['subjects_from']]}{strength}.")
-    print(f"Duplicates: {summary['exact_duplicates']:,} exact, {summary['near_duplicates']:,} near.")
-    _list("Under two labels", [", ".join(paths) for paths in summary["label_conflicts"]])
-    _list("Duplicated", [", ".join(paths) for paths in summary["duplicates"]])
+    rows = [
+        *((f"'{name}'" if name else "(no label)", row) for name, row in summary["classes"].items()),
+        ("all", summary),
+    ]
+    print_table(["class", *counts], ([name, *(f"{row[key]:,}" for key in counts)] for name, row in rows))
+    print()
+    notes, conflicts = list(summary["notes"]), [list(paths) for paths in summary["label_conflicts"]]
+    if summary["leak"]:
+        print(_verdict(summary))
+    if not summary["subject_level"]:
+        print(notes.pop())
+    _list("Under two labels", [", ".join(paths) for paths in conflicts])
     kinds = defaultdict(list)
     for entry in summary["left_out"]:
         kind, _, detail = entry["reason"].partition(": ")
         kinds[kind].append(f"{entry['path']}: {detail}" if detail else entry["path"])
-    for kind, lines in kinds.items():
-        _list(f"Left out, {kind}", lines, whole=kind in ("unreadable", "blank"))
-    for note in summary["notes"]:
+    for kind in sorted(kinds, key=lambda kind: (kind not in _DAMAGED, -len(kinds[kind]))):
+        _list(f"Left out, {kind}", kinds[kind], whole=kind in _DAMAGED)
+    _list("Duplicated", [", ".join(paths) for paths in summary["duplicates"] if paths not in conflicts])
+    for note in notes:
         print(note)
-    print(f"Contact sheet: {summary['sheet']}\n\n{_verdict(summary)}")
+    if summary["subjects_from"] != "pixels":  # Or else a note has said so.
+        print(f"Subjects come from {_SOURCES[summary['subjects_from']]}.")
+    if summary["planes"]:
+        print("Planes: " + ", ".join(f"{name} ({row['images']:,})" for name, row in summary["planes"].items()) + ".")
+    if not summary["leak"]:
+        print(_verdict(summary))
+    print(f"Contact sheet: {summary['sheet']}")
 
 
 def _list(title: str, lines: list[str], whole: bool = False) -> None:

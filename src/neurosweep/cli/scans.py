@@ -65,12 +65,12 @@ def preprocess(
     root: Annotated[Path | None, typer.Option("-C", metavar="DIR", help="Use this study's settings.")] = None,
 ) -> None:
     """Show scans before and after a recipe's preprocessing."""
-    from neurosweep.cohort.sources import find_items
+    from neurosweep.cohort.scans import find_scans
     from neurosweep.imaging.preview import preview
     from neurosweep.pipeline import layout
     from neurosweep.pipeline.params_file import from_recipe
 
     params = from_recipe(str(study(root).root / layout.PARAMS) if root else recipe, set or ())
-    with find_items(path, params.data.sequence) as items:
-        preview(items, params.preprocess, out)
+    with find_scans([path], params.data.sequence, group=False) as scans:
+        preview([scan.files[0] for scan in scans], params.preprocess, out)
     print(f"The slices and a contact sheet are in {out}.")

@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from neurosweep.cohort import sources
 from neurosweep.cohort.config import DataConfig
 from neurosweep.cohort.contact_sheet import draw_sheet
 from neurosweep.cohort.ingest import gather
+from neurosweep.cohort.sources.unpacking import unpacked
 
 _PER_ROW = 8
 _PEOPLE = 2
@@ -21,7 +21,7 @@ _CLASSES = 12
 @dataclass(frozen=True)
 class Audit:
     manifest: pd.DataFrame
-    """`path` (relative to what was audited), `label`, `subject`, `scan`, `shipped`, `digest`, the table's columns."""
+    """`path`, `label`, `subject`, `scan`, `shipped`, `digest`, `plane`, `order`, and the table's other columns."""
     summary: dict[str, Any]
     """What `neurosweep audit --json` prints."""
 
@@ -37,7 +37,7 @@ def audit(
     sheet: str | PathLike[str] | None = None,
 ) -> Audit:
     """Read a folder, zip or parquet file as a study would. `sheet` is where to draw the contact sheet, a PNG."""
-    with sources.unpacked(Path(path)) as folder:
+    with unpacked(Path(path)) as folder:
         changes = {"path": str(folder), "labels": labels and str(labels)}
         cohort = gather((config or DataConfig()).model_copy(update=changes), Path(), need_labels=False)
         manifest = cohort.manifest
@@ -45,25 +45,26 @@ def audit(
         splits = shipped.groupby("subject")["shipped"].nunique()
         crossing = splits.index[splits > 1]
         indexed = manifest.set_index("path")
-        twins = [indexed.loc[group] for group in cohort.summary["duplicates"]]
+        twins = [indexed.loc[group] for group in cohort.summary.duplicates]
         if sheet:
             draw_sheet(list(_sheet_rows(manifest, twins)), Path(sheet))
 
-    left_out = cohort.summary["left_out"]
-    summary = _counts(manifest) | cohort.summary
+    left_out = cohort.summary.left_out
+    summary = _counts(manifest) | cohort.summary.model_dump()
     summary |= {
         "classes": {label: _counts(rows) for label, rows in manifest.groupby("label")},
+        "planes": {plane: _counts(rows) for plane, rows in manifest.groupby("plane") if plane},
         "shipped": {split: _counts(rows) for split, rows in shipped.groupby("shipped")},
         "crossing_subjects": len(crossing),
         "leak": len(crossing) > 0,
         "exact_duplicates": int(manifest["digest"].duplicated().sum()),
         "near_duplicates": sum(rows["digest"].nunique() - 1 for rows in twins),
         "label_conflicts": [rows["label"].to_dict() for rows in twins if rows["label"].nunique() > 1],
-        "unreadable": [entry for entry in left_out if entry["reason"].startswith("unreadable")],
-        "blank": [entry["path"] for entry in left_out if entry["reason"] == "blank"],
+        "unreadable": [entry.model_dump() for entry in left_out if entry.kind == "unreadable"],
+        "blank": [entry.path for entry in left_out if entry.kind == "blank"],
         "sheet": sheet and str(sheet),
     }
-    return Audit(manifest.drop(columns="file"), summary)
+    return Audit(manifest.drop(columns=["file", "gain"]), summary)
 
 
 def _counts(rows: pd.DataFrame) -> dict[str, int]:

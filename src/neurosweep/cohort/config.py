@@ -37,6 +37,12 @@ class DataConfig(Section):
     label_column: str | None = Field(
         default=None, description="The table's column of labels, where its name does not tell"
     )
+    key_column: str | None = Field(
+        default=None, description="The table's column that is matched with the scans, where two disagree"
+    )
+    class_folder: str | None = Field(
+        default=None, description="The name of one class folder, where several levels could be the classes"
+    )
     diagnoses: str | None = Field(
         default=None, description="A table of diagnoses by subject and date, to label each visit"
     )

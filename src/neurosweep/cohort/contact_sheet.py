@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont, ImageOps
 
-from neurosweep.cohort.likeness import middle
+from neurosweep.cohort.identity.likeness import middle
 from neurosweep.files import atomic
 from neurosweep.imaging.read import read_image
 

@@ -1,17 +1,43 @@
 """A cohort: one row for each slice file or volume, and how the rows were found."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
-import pandas as pd
+from pydantic import BaseModel
 
-COLUMNS = ["path", "file", "label", "subject", "scan", "shipped", "digest"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = ["path", "file", "label", "subject", "scan", "shipped", "digest", "plane", "order", "gain"]
 DERIVED = "px-"
 """How the id of a subject found from pixels begins."""
 
 
+class LeftOut(BaseModel):
+    path: str
+    reason: str
+    """A kind, then perhaps a colon and details."""
+
+    @property
+    def kind(self) -> str:
+        return self.reason.partition(":")[0]
+
+
+class CohortSummary(BaseModel):
+    """`reports/cohort.json`."""
+
+    subjects_from: Literal["table", "names", "pixels"] = "names"
+    subject_level: bool = True
+    """False when the evidence for who is who is weak. The last note then says why."""
+    link_threshold: float | None = None
+    duplicates: list[list[str]] = []
+    left_out: list[LeftOut] = []
+    sequence: str | None = None
+    notes: list[str] = []
+
+
 @dataclass(frozen=True)
 class Cohort:
-    manifest: pd.DataFrame
-    """Text, sorted by path: `COLUMNS`, then the label table's other columns."""
-    summary: dict[str, Any]
+    manifest: "pd.DataFrame"
+    """Sorted by path: `COLUMNS`, then the label table's other columns. All are text, but `file` holds paths."""
+    summary: CohortSummary

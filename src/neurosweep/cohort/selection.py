@@ -2,32 +2,23 @@
 
 from collections import Counter, defaultdict
 
-from neurosweep.cohort import names, tables
 from neurosweep.cohort.config import DataConfig, Range
-from neurosweep.cohort.items import Item
+from neurosweep.cohort.item import ONLY_VISIT, Item, folded, kept
+from neurosweep.cohort.labels import tables
+from neurosweep.cohort.sources.discovery import PICTURES
 from neurosweep.errors import UserError, closest
 from neurosweep.imaging import sequences
+from neurosweep.imaging.image import Image
+
+_FEWEST_GREYS = 16
+_AIR_IN_HOUNSFIELD = (-1100, -900)
 
 
-def kept(items: list[Item]) -> list[Item]:
-    return [item for item in items if not item.left_out]
-
-
-def drop_other_sequences(items: list[Item], sequence: str | None) -> None:
-    """A volume that names no sequence stays. Pictures stay too: someone chose them when exporting."""
+def drop_other_images(items: list[Item], sequence: str | None) -> None:
+    """Leave out what is not a scan of this sequence. Pictures stay whatever they show: someone chose to export them."""
     for item in kept(items):
-        if not item.is_volume:
-            continue
-        if item.sequence == sequences.LOCALISER:
-            item.left_out = "localiser"
-        elif sequences.is_mask(item.file.name):
-            item.left_out = "mask or segmentation"
-        elif sequence and item.sequence not in (None, sequence):
-            item.left_out = f"another sequence: {item.sequence}, and data.sequence is {sequence}"
-
-
-def drop_side_pictures(items: list[Item]) -> None:
-    """Augmented copies that lie beside their originals, and previews that lie beside a subject's volumes."""
+        if not item.file.name.lower().endswith(PICTURES):
+            item.left_out = _other_kind(item.sequence, sequence)
     pictures = [item for item in kept(items) if not item.is_volume]
     with_volume = {item.subject for item in items if item.is_volume} - {""}
     copies = [item for item in pictures if item.augmented]
@@ -38,19 +29,50 @@ def drop_side_pictures(items: list[Item]) -> None:
             item.left_out = "preview of a volume"
 
 
+def objection(item: Item, image: Image, sequence: str | None) -> str:
+    """Why an item is left out once its pixels are known. They can speak against a volume that names no sequence."""
+    values = image.values
+    if values.min() == values.max():
+        return "blank"
+    if not item.is_volume or item.sequence:
+        return ""
+    sample = values.ravel()[:: 1 + values.size // 100_000]
+    if len(set(sample.tolist())) < _FEWEST_GREYS:
+        return _other_kind(sequences.MASK, sequence)
+    if ((sample > _AIR_IN_HOUNSFIELD[0]) & (sample < _AIR_IN_HOUNSFIELD[1])).mean() > 0.1:
+        return _other_kind(sequences.CT, sequence)
+    return _other_kind(image.sequence, sequence)
+
+
+def _other_kind(found: str | None, wanted: str | None) -> str:
+    if found in sequences.NOT_ANATOMICAL:
+        return sequences.NOT_ANATOMICAL[found]
+    return f"another sequence: {found}, and data.sequence is {wanted}" if wanted and found not in (None, wanted) else ""
+
+
 def one_scan_per_visit(items: list[Item], prefer: str | None) -> None:
-    def order(item: Item) -> tuple[bool, bool, int, int, int, str]:
-        text = f"{item.path} {item.description}"
-        preferred = bool(prefer and prefer.casefold() in text.casefold())
+    """Keep the best volume of each visit. One that names no sequence stays only where none that does is known."""
+
+    def preferred(item: Item) -> bool:
+        return bool(prefer and prefer.casefold() in f"{item.path} {item.description}".casefold())
+
+    def order(item: Item) -> tuple[object, ...]:
+        rank = sequences.rank(f"{item.path} {item.description}") if item.rank is None else item.rank
         acquired = item.series_number or int(item.image_id or 0)
-        return not preferred, item.sequence is None, sequences.rank(text), item.source, acquired, item.path
+        return not preferred(item), item.sequence is None, rank, item.source, acquired, item.path
 
     taken: dict[tuple[str, str], Item] = {}
-    for item in sorted((item for item in kept(items) if item.is_volume and item.visit), key=order):
-        # Without a session in its name, a later delivery is a later visit.
-        visit = str(item.source) if item.visit == "only" else item.visit
-        if (first := taken.setdefault((item.subject, visit), item)) is not item:
-            item.left_out = f"repeat or derived copy: {first.path} is taken for this visit"
+    best: dict[tuple[str, int], Item] = {}
+    for item in sorted((item for item in kept(items) if item.is_volume and (item.visit or item.subject)), key=order):
+        first = best.setdefault((item.subject, item.source), item)
+        # A volume without a session repeats one of its own delivery. In a later delivery it is a later visit.
+        if item.visit and item.visit != ONLY_VISIT:
+            first = taken.setdefault((item.subject, item.visit), item)
+        elif not item.visit and (item.sequence or not first.sequence or preferred(item)):
+            continue
+        if first is not item:
+            kind = "unknown sequence" if first.sequence and not item.sequence else "repeat or derived copy"
+            item.left_out = f"{kind}: {first.path} is taken for this visit"
 
 
 def choose_classes(items: list[Item], config: DataConfig, strict: bool) -> None:
@@ -59,28 +81,29 @@ def choose_classes(items: list[Item], config: DataConfig, strict: bool) -> None:
     counts = Counter((item.source, item.label) for item in items if item.label)
     classes: dict[str, str] = {}
     for _, label in sorted(counts, key=lambda key: (key[0], -counts[key], key[1])):
-        classes.setdefault(names.fold(label), label)
-    merged = {names.fold(old): new for new, olds in config.merge.items() for old in olds}
+        classes.setdefault(folded(label), label)
+    merged = {folded(old): new for new, olds in config.merge.items() for old in olds}
     named = [old for olds in config.merge.values() for old in olds] + config.drop
-    for name, count in Counter(map(names.fold, named)).items():
+    for name, count in Counter(map(folded, named)).items():
         if count > 1:
             raise UserError(f"data.merge and data.drop name the class {classes.get(name, name)!r} twice. Keep one.")
     for name in named if strict else []:
-        if names.fold(name) not in classes:
+        if folded(name) not in classes:
             raise UserError(f"data.merge or data.drop: there is no class {name!r}. {closest(name, classes.values())}")
-    renamed = classes | {names.fold(new): new for new in config.merge} | merged
-    dropped = set(map(names.fold, config.drop))
+    renamed = classes | {folded(new): new for new in config.merge} | merged
+    dropped = set(map(folded, config.drop))
     for item in kept(items):
         if not item.label:
             item.left_out = "no label"
-        elif names.fold(item.label) in dropped:
+        elif folded(item.label) in dropped:
             item.left_out = f"dropped class: {item.label}"
         else:
-            item.label = renamed[names.fold(item.label)]
+            item.label = renamed[folded(item.label)]
 
 
 def select(items: list[Item], wanted: dict[str, list[str] | Range]) -> None:
-    columns = {"subject"} | {column for item in items for column in item.columns}
+    own = {"subject", "plane"}
+    columns = own | {column for item in items for column in item.columns}
     for heading, allowed in wanted.items():
         column = tables.column_name(heading)
         column = column if column in columns else next(iter(tables.roles_of([column])), column)
@@ -88,7 +111,7 @@ def select(items: list[Item], wanted: dict[str, list[str] | Range]) -> None:
             raise UserError(f"data.select: the label table has no column {heading!r}. {closest(column, columns)}")
         groups = defaultdict(list)
         for item in kept(items):
-            groups[item.subject if column == "subject" else item.columns.get(column, "")].append(item)
+            groups[getattr(item, column) if column in own else item.columns.get(column, "")].append(item)
         for value, group in groups.items():
             if not _passes(value, allowed, f"data.select: the {column} of {group[0].path}"):
                 for item in group:

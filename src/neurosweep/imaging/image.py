@@ -9,8 +9,7 @@ import numpy as np
 class Image:
     """Grey float32 values.
 
-    A slice has axes (row, column) and values in [0, 1], where 1 is the brightest that its format can hold or,
-    in a 16-bit file that uses at most 14 bits, its own brightest value.
+    A slice has axes (row, column) and values in [0, 1], where 1 is the brightest that 8 bits can hold or `white`.
     A volume has axes that grow towards right, anterior and superior, and keeps the scanner's units.
     """
 
@@ -27,6 +26,14 @@ class Image:
     """Whether the values are each voxel's share of grey matter, and no longer intensities."""
     fit: float | None = None
     """Correlation with the MNI template, once a step has made `affine` lead to MNI millimetres."""
+    white: float = 0
+    """For a slice in a scanner's units, the stored value that was scaled to 1."""
+    hashed: np.ndarray | None = None
+    """The values that its digest is taken of, where they are not `values`."""
+
+    @property
+    def content(self) -> np.ndarray:
+        return self.values if self.hashed is None else self.hashed
 
     @property
     def is_volume(self) -> bool:

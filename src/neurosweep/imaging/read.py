@@ -10,30 +10,13 @@ import numpy as np
 from neurosweep.errors import UserError
 from neurosweep.imaging import limits
 from neurosweep.imaging.archives import unpack
+from neurosweep.imaging.formats import format_of
 from neurosweep.imaging.image import Image
 from neurosweep.imaging.read_picture import read_picture
 
-_HEAD = 132
-_HEADER_SIZES = {size.to_bytes(4, order) for size in (348, 540) for order in ("little", "big")}
-_PICTURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*", b"II+\0", b"BM", b"RIFF")
-
-
-def format_of(source: Path | bytes) -> str | None:
-    """One of dicom, nifti, zip and picture, going by the first bytes."""
-    if isinstance(source, Path):
-        with source.open("rb") as file:
-            source = file.read(_HEAD)
-    if source[128:_HEAD] == b"DICM":
-        return "dicom"
-    if source[:4] in _HEADER_SIZES or source.startswith(b"\x1f\x8b"):
-        return "nifti"
-    if source.startswith(b"PK\3\4"):
-        return "zip"
-    return "picture" if source.startswith(_PICTURES) else None
-
 
 def read_image(source: Path | bytes, name: str = "", sequence: str | None = "T1") -> Image:
-    """Read a picture, a NIfTI or Analyze volume, or a DICOM series (its folder, a zip, or any one of its files).
+    """Read a picture, a NIfTI, Analyze or MGH file, or a DICOM series (its folder, a zip, or one of its files).
 
     `sequence` chooses among the series of an exam that has several.
     """
@@ -73,7 +56,7 @@ def _dispatch(source: Path | bytes, name: str, sequence: str | None) -> Image:
 
         return read_nifti(source, name)
     if kind is None:
-        raise UserError("it is not a JPEG, PNG, TIFF, BMP, WebP, NIfTI, Analyze or DICOM file, or a zip of DICOM files")
+        raise UserError("it is not a JPEG, PNG, TIFF, BMP, WebP, NIfTI, Analyze, MGH or DICOM file, or a zip of DICOM")
 
     from neurosweep.imaging.read_dicom import read_dicom
 
@@ -90,5 +73,5 @@ def _dispatch(source: Path | bytes, name: str, sequence: str | None) -> Image:
 def content_digest(image: Image) -> str:
     """16 hex digits that name the decoded values, whatever file they came in."""
     digest = hashlib.sha256(str(image.values.shape).encode())
-    digest.update(np.ascontiguousarray(image.values, "<f4").data)
+    digest.update(np.ascontiguousarray(image.content, "<f4").data)
     return digest.hexdigest()[:16]

@@ -1,6 +1,7 @@
 """DICOM series, classic and enhanced. pydicom reads the headers; SimpleITK, which has the codecs, the pixels."""
 
 import functools
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,10 +14,10 @@ import pydicom
 from neurosweep.errors import UserError
 from neurosweep.imaging import limits
 from neurosweep.imaging.archives import is_stray, list_files
+from neurosweep.imaging.formats import format_of
 from neurosweep.imaging.image import Image
-from neurosweep.imaging.read import format_of
 from neurosweep.imaging.read_nifti import upright
-from neurosweep.imaging.sequences import LOCALISER, rank, sequence_of
+from neurosweep.imaging.sequences import LOCALISER, NOT_ANATOMICAL, rank, sequence_by_tags, sequence_of
 
 _LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
 _FEWEST_SLICES = 4
@@ -36,24 +37,39 @@ class Series:
 def find_series(files: Iterable[Path]) -> tuple[list[Series], dict[Path, str]]:
     """The series among some DICOM files, and why each of the other files belongs to none."""
     groups, first, faults = defaultdict(list), {}, {}
+    echoes = defaultdict(set)
     for file in sorted(files):
         try:
-            header = pydicom.dcmread(file, stop_before_pixels=True)
+            header = _header(file)
             # Each enhanced file is a volume of its own; classic files make one for each echo and image type.
             part = file if int(header.get("NumberOfFrames") or 1) > 1 else str(header.get("EchoNumbers"))
-            key = (file.parent, header.SeriesInstanceUID, part, str(header.get("ImageType")))
+            echo = round(float(header.get("EchoTime") or 0), 1)
+            key = (file.parent, header.SeriesInstanceUID, part, str(header.get("ImageType")), echo)
             if key not in first:
-                first[key] = _describe(header)
+                first[key] = header, _describe(header, 1)
+                echoes[header.SeriesInstanceUID].add(echo)
             groups[key].append(file)
         except Exception as error:  # pydicom raises nearly every built-in exception on a damaged header
             faults[file] = f"its DICOM header is damaged ({error})"
-    return [Series(tuple(groups[key]), *first[key]) for key in groups], faults
+    found = []
+    for key, (header, described) in first.items():
+        # Not every scanner numbers its echoes.
+        later = key[-1] > min(echoes[header.SeriesInstanceUID])
+        found.append(Series(tuple(groups[key]), *(_describe(header, 2) if later else described)))
+    return found, faults
 
 
-def _describe(header: Any) -> tuple[str, str | None, int, str, str, str]:
+def _header(file: Path) -> Any:
+    return pydicom.dcmread(file, stop_before_pixels=True, force=True)
+
+
+def _describe(header: Any, echo: int) -> tuple[str, str | None, int, str, str, str]:
     texts = [str(header.get(key) or "") for key in ("SeriesDescription", "ProtocolName", "AcquisitionContrast")]
     kind = str(header.get("ImageType"))
-    sequence = LOCALISER if "LOCALIZER" in kind or "Rows" not in header else sequence_of(*texts)
+    # An image that combines several echoes lists all their numbers.
+    numbers = {"EchoNumbers": max(echo, np.min(header.get("EchoNumbers") or 1))}
+    tagged = sequence_by_tags(sequence_of(*texts), lambda name: numbers.get(name) or header.get(name))
+    sequence = tagged if "Rows" in header else LOCALISER
     patient, study, date = (str(header.get(key) or "") for key in ("PatientID", "StudyInstanceUID", "StudyDate"))
     return (
         texts[0] + " derived" * ("DERIVED" in kind),
@@ -89,7 +105,7 @@ def _series_in(folder: Path, modified: int) -> tuple[list[Series], dict[Path, st
 def _choose(found: list[Series], sequence: str | None) -> list[Series]:
     if len({(series.patient, series.study) for series in found}) > 1:
         raise UserError("it holds several exams. Give one at a time")
-    scans = [series for series in found if series.sequence != LOCALISER]
+    scans = [series for series in found if series.sequence not in NOT_ANATOMICAL]
     wanted = [series for series in scans if sequence in (None, series.sequence)]
     if not (wanted := wanted or [series for series in scans if series.sequence is None]):
         names = ", ".join(sorted({repr(series.description) for series in found}))
@@ -98,7 +114,12 @@ def _choose(found: list[Series], sequence: str | None) -> list[Series]:
 
 
 def _stack(series: Series) -> Image:
-    headers = [pydicom.dcmread(file, stop_before_pixels=True) for file in series.files]
+    # A file that was copied twice is one slice.
+    read = [(file, _header(file)) for file in series.files]
+    distinct = {
+        (header.get("SOPInstanceUID"), str(header.get("ImagePositionPatient"))): (file, header) for file, header in read
+    }
+    files, headers = zip(*distinct.values(), strict=True)
     voxels = sum(header.Rows * header.Columns * int(header.get("NumberOfFrames") or 1) for header in headers)
     limits.check(voxels, limits.VOXELS, "voxels")
     frames = [(header, frame) for header in headers for frame in header.get("PerFrameFunctionalGroupsSequence", [{}])]
@@ -122,7 +143,7 @@ def _stack(series: Series) -> Image:
     start, end = positions[order[[0, -1]]]
     affine = np.eye(4)
     affine[:3] = np.column_stack([(end - start) / len(gaps), down * row_gap, across * column_gap, start])
-    values = np.concatenate([_pixels(file) for file in series.files])
+    values = np.concatenate(list(map(_pixels, files, headers)))
     return upright(values[order], _LPS_TO_RAS @ affine, series.sequence)
 
 
@@ -135,16 +156,27 @@ def _tag(header: Any, frame: Any, group: str, name: str) -> list[float]:
     return [float(value) for value in holder.get(name)]
 
 
-def _pixels(file: Path) -> np.ndarray:
+def _pixels(file: Path, header: Any) -> np.ndarray:
     import SimpleITK as sitk
 
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO("GDCMImageIO")
-    reader.SetFileName(str(file))
-    try:
-        image = reader.Execute()
-    except RuntimeError as error:
-        raise UserError(f"the pixels of {file.name} are damaged or cut short") from error
+    with tempfile.NamedTemporaryFile() as copy:
+        # SimpleITK refuses a slice spacing of zero, which is not used here, and crashes on a name that is not UTF-8.
+        if mend := _zero_spacings(header) or not str(file).isascii():
+            whole = pydicom.dcmread(file, force=True)
+            for element in _zero_spacings(whole):
+                element.value = 1
+            whole.save_as(copy.name)
+        try:
+            image = sitk.ReadImage(copy.name if mend else str(file), imageIO="GDCMImageIO")
+        except RuntimeError as error:
+            raise UserError(f"the pixels of {file.name} are damaged or cut short") from error
     if image.GetNumberOfComponentsPerPixel() > 1:
         raise UserError("it holds colours, and grey values are needed")
     return sitk.GetArrayFromImage(image).astype(np.float32)
+
+
+def _zero_spacings(header: Any) -> list[Any]:
+    groups = [*header.get("SharedFunctionalGroupsSequence", []), *header.get("PerFrameFunctionalGroupsSequence", [])]
+    holders = [header, *(measures for group in groups for measures in group.get("PixelMeasuresSequence", []))]
+    names = "SpacingBetweenSlices", "SliceThickness"
+    return [holder[name] for holder in holders for name in names if holder.get(name) == 0]

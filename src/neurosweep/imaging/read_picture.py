@@ -1,5 +1,6 @@
 """JPEG, PNG, TIFF, BMP and WebP files as grey slices."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -10,6 +11,7 @@ from PIL import ImageOps
 from neurosweep.errors import UserError
 from neurosweep.imaging import limits
 from neurosweep.imaging.image import Image
+from neurosweep.imaging.intensity import self_scaled
 
 
 def read_picture(source: Path | IO[bytes]) -> Image:
@@ -24,19 +26,19 @@ def read_picture(source: Path | IO[bytes]) -> Image:
         if picture.format == "TIFF" and getattr(picture, "is_animated", False):
             raise UserError("it has several pages and no geometry. Save the stack as NIfTI, or a file for each page")
         ImageOps.exif_transpose(picture, in_place=True)
-        return Image(_grey(picture))
+        return _grey(picture)
 
 
-def _grey(picture: Pillow.Image) -> np.ndarray:
+def _grey(picture: Pillow.Image) -> Image:
     if picture.mode.startswith("I;16"):
-        # Scanners fill 12 of the 16 bits, which would leave 16 grey levels of 256.
-        values = np.asarray(picture).astype(np.float32)
-        return values / (65535 if values.max() >= 2**14 else max(values.max(), 1))
+        values = np.asarray(picture)
+        full_range = values.astype(np.float32) / 65535
+        if not (values % 257).any():  # An 8-bit picture that was widened.
+            return Image(full_range)
+        # Ledgers and bundles of format 1 know a picture of more than 14 bits by its full-range values.
+        return replace(self_scaled(values), hashed=full_range if values.max() >= 2**14 else None)
     if picture.mode in ("I", "F"):
-        # These have no brightest value, so they are scaled by their own range where it exceeds [0, 1].
-        values = np.nan_to_num(np.asarray(picture).astype(np.float32), posinf=0, neginf=0)
-        values -= min(values.min(), 0)
-        return values / max(values.max(), 1)
+        return self_scaled(np.asarray(picture))
     if picture.has_transparency_data:
         picture = Pillow.alpha_composite(Pillow.new("RGBA", picture.size, "black"), picture.convert("RGBA"))
-    return np.asarray(picture.convert("L"), np.float32) / 255
+    return Image(np.asarray(picture.convert("L"), np.float32) / 255)

@@ -1,6 +1,7 @@
 """Preprocessing a cohort into one array on disk."""
 
 import inspect
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from neurosweep.files import atomic, digest, file_digest
 from neurosweep.imaging.config import STEPS, PreprocessConfig
+from neurosweep.imaging.intensity import dimmed
 from neurosweep.imaging.preprocess import naming, preprocess, run_steps, to_slices
 from neurosweep.imaging.quality import flags, measure
 from neurosweep.imaging.read import read_image
@@ -15,13 +17,16 @@ from neurosweep.parallel import in_parallel
 
 
 def write_stack(
-    files: list[Path], digests: list[str], config: PreprocessConfig, out: Path, cache: Path
+    files: list[Path], digests: list[str], config: PreprocessConfig, out: Path, cache: Path, gains: Sequence[float] = ()
 ) -> pd.DataFrame:
-    """Write the slices of all files as one uint8 .npy (N, height, width), and return each slice's `item` and `flag`."""
+    """Write the slices of all files as one uint8 .npy (N, height, width), and return each slice's `item` and `flag`.
+
+    `gains` put the slices of each scan on one scale.
+    """
     method = [config.model_dump(mode="json"), _code_stamp(config)]
 
     def process(item: int) -> tuple[np.ndarray, np.ndarray | None]:
-        image = read_image(files[item])
+        image = dimmed(read_image(files[item]), gains[item] if gains else 1)
         with naming(files[item]):
             if image.affine is None:
                 return preprocess(image, config), None

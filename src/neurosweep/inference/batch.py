@@ -1,13 +1,12 @@
 """Predictions for files and folders."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from neurosweep.cohort.items import PICTURES
-from neurosweep.cohort.sources import find_items, find_scans, unpacked
+from neurosweep.cohort.scans import find_scans
 from neurosweep.errors import UserError
+from neurosweep.files import readable
 from neurosweep.inference.bundle import Bundle, Prediction
 from neurosweep.parallel import in_parallel
 
@@ -19,9 +18,10 @@ def predict_paths(
 
     def answer(number: int) -> dict[str, Any] | str:
         """Or what is wrong with the scan."""
-        shown, files = scans[number]
+        scan = scans[number]
+        shown = Path(readable(scan.shown))
         try:
-            prediction = bundle.predict(files)
+            prediction = bundle.predict(scan.files)
         except UserError as error:
             return error.about(shown)
         fields: dict[str, Any] = {
@@ -30,29 +30,17 @@ def predict_paths(
             "probabilities": prediction.probabilities,
             "slices": len(prediction.slices),
             "unlike_training": bool(prediction.warnings),
-            "warnings": prediction.warnings,
+            "warnings": prediction.warnings + [scan.doubt] * bool(scan.doubt),
         }
         if explain:
             fields["overlays"] = _overlays(bundle, prediction, explain / f"{number:04}-{shown.stem}")
         return fields
 
-    with ExitStack() as opened:
-        if by_scan and all(path.is_file() and path.name.lower().endswith(PICTURES) for path in paths):
-            scans = [(paths[0], list(paths))]
-        else:
-            scans = [scan for path in paths for scan in opened.enter_context(_scans(bundle, path, by_scan))]
+    with find_scans(paths, bundle.card.sequence, group=by_scan) as scans:
         results = list(in_parallel(answer, range(len(scans)), "Predicting", "scans"))
     if problems := [each for each in results if isinstance(each, str)]:
         raise UserError("\n".join(problems))
     return [each for each in results if isinstance(each, dict)]
-
-
-@contextmanager
-def _scans(bundle: Bundle, path: Path, by_scan: bool) -> Iterator[list[tuple[Path, list[Path]]]]:
-    """Each scan's files, with the first one's path as the user would write it, also inside an archive."""
-    with unpacked(path) as folder, (find_scans if by_scan else find_items)(folder, bundle.card.sequence) as found:
-        scans = [files if isinstance(files, list) else [files] for files in found]
-        yield [(path / files[0].relative_to(folder), files) for files in scans]
 
 
 def _overlays(bundle: Bundle, prediction: Prediction, stem: Path) -> list[str]:

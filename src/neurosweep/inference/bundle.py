@@ -12,6 +12,7 @@ from neurosweep.errors import UserError
 from neurosweep.evaluation.predictions import log_softmax
 from neurosweep.files import digest, file_digest, read_json
 from neurosweep.imaging.image import Image
+from neurosweep.imaging.intensity import on_one_scale
 from neurosweep.imaging.preprocess import preprocess
 from neurosweep.imaging.read import content_digest, read_image
 from neurosweep.inference.card import Card
@@ -101,7 +102,7 @@ class Bundle:
         parts = [scan] if isinstance(scan, Scan) else scan
         read = partial(read_image, sequence=self.card.sequence)
         images = [p if isinstance(p, Image) else read(p if isinstance(p, bytes) else Path(p)) for p in parts]
-        slices = np.concatenate([self.slices(image) for image in images])
+        slices = np.concatenate([self.slices(image) for image in on_one_scale(images)])
         log_probabilities, features = self.forward(slices)
         outline = self.reference.outline
         warnings = outline.warnings(outline.measure(slices))

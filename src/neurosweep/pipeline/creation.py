@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from neurosweep.cohort.sources import copy_in, is_packed
+from neurosweep.cohort.sources.unpacking import copy_in, files_in, is_packed
 from neurosweep.errors import UserError
+from neurosweep.files import readable
 from neurosweep.pipeline import layout as at
 from neurosweep.pipeline import versioning
 from neurosweep.pipeline.graph import sync
@@ -34,6 +35,10 @@ def create(
         raise UserError(f"{root} is a file or lies inside the data. Choose another folder for the study.")
     if data and is_packed(data) and in_place:
         raise UserError(f"{data} has to be unpacked, so it cannot be used in place. Leave out --in-place.")
+    if odd := data and in_place and next((file for file in files_in(data) if readable(file) != str(file)), None):
+        raise UserError(
+            f"DVC cannot hash {readable(odd)}, whose name is not UTF-8. Leave out --in-place, or rename it."
+        )
     copies = {key: f"data/{key}{_table(table).suffix.lower()}" for key, table in tables.items()}
     own: dict[str, Any] = {"tracking.name": re.sub(r"\W+", "-", root.name).strip("-")[:100] or "neurosweep"}
     own |= {f"data.{key}": copy for key, copy in copies.items()}

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 def evaluate(study: Outputs, bundle: Bundle, data: Path, labels: Path | None, other_people: bool) -> dict[str, Any]:
     card = bundle.card
     with open_cohort(data, labels, study.params.data) as cohort:
-        bundle.check_sequence(cohort.summary["sequence"])
+        bundle.check_sequence(cohort.summary.sequence)
         items = cohort.manifest
         if unknown := sorted(set(items["label"]) - set(card.classes)):
             raise UserError(
@@ -25,7 +25,7 @@ def evaluate(study: Outputs, bundle: Bundle, data: Path, labels: Path | None, ot
                 "Give a label table with the model's names."
             )
         new = unseen(items, bundle)
-        if not other_people and cohort.summary["subjects_from"] != "pixels":
+        if not other_people and cohort.summary.subjects_from != "pixels":
             new = new[~new["subject"].isin(_ids_seen(study, bundle))]
         seen = sorted(set(items["subject"]) - set(new["subject"]))
         advice = "They share an image or an id with its data. If the ids match by coincidence, use --other-people."
@@ -34,7 +34,7 @@ def evaluate(study: Outputs, bundle: Bundle, data: Path, labels: Path | None, ot
         if seen:
             log.warning(f"{len(seen)} people are left out, since the model was trained or chosen on them. {advice}")
         scored = summaries(score_items(bundle, new, study.root), card.classes, covariates(new))
-    level = cohort.summary["subject_level"] and card.subject_level
+    level = cohort.summary.subject_level and card.subject_level
     return scored | {"seen_subjects": seen, "subject_level": level, "leaky": card.leaky}
 
 

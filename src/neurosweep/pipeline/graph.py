@@ -15,7 +15,7 @@ from neurosweep.sweep.grid import Combination
 # It is part of the stage's command.
 REVISIONS = {
     "simulate": 1,
-    "ingest": 2,
+    "ingest": 3,
     "preprocess": 1,
     "split": 1,
     "balance": 1,

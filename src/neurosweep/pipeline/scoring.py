@@ -31,7 +31,8 @@ def score_items(bundle: Bundle, items: pd.DataFrame, root: Path) -> dict[str, Pr
     """From the files of manifest rows, through the bundle's own preprocessing."""
     with tempfile.TemporaryDirectory() as scratch:
         stack, files = Path(scratch, "images.npy"), [root / file for file in items["file"]]
-        slices = write_stack(files, list(items["digest"]), bundle.card.preprocess, stack, root / at.VOLUMES)
+        gains = list(map(float, items.get("gain", ())))
+        slices = write_stack(files, list(items["digest"]), bundle.card.preprocess, stack, root / at.VOLUMES, gains)
         logits = bundle.forward(np.load(stack, mmap_mode="r"))[0]
     rows = items.iloc[slices["item"]]
     return calibrated(bundle, predictions(logits, rows.assign(label=rows["label"].map(bundle.card.classes.index))))

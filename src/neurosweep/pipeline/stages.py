@@ -28,8 +28,8 @@ def ingest(study: Outputs) -> None:
     manifest = cohort.manifest
     write_csv(manifest, study.root / at.MANIFEST)
     # Apart from the manifest, so that new labels do not have the images processed again.
-    write_csv(manifest[["file", "digest"]], study.root / at.FILES)
-    write_json(study.root / at.COHORT, cohort.summary)
+    write_csv(manifest[["file", "digest", "gain"]], study.root / at.FILES)
+    write_json(study.root / at.COHORT, cohort.summary.model_dump())
     log.info(f"{len(manifest):,} images of {manifest['subject'].nunique():,} people: {_people(manifest, 'label')}.")
 
 
@@ -38,7 +38,8 @@ def preprocess(study: Outputs) -> None:
 
     files, config = read_csv(study.path(at.FILES)), study.params.preprocess
     paths = [study.root / file for file in files["file"]]
-    slices = write_stack(paths, list(files["digest"]), config, study.root / at.IMAGES, study.root / at.VOLUMES)
+    gains = list(map(float, files["gain"]))
+    slices = write_stack(paths, list(files["digest"]), config, study.root / at.IMAGES, study.root / at.VOLUMES, gains)
     write_csv(slices, study.root / at.SLICES)
     log.info(f"{len(slices):,} slices of {config.size[0]}×{config.size[1]} pixels.")
     for item, flag in slices.loc[slices["flag"] != "", ["item", "flag"]].drop_duplicates().to_numpy():
@@ -68,7 +69,7 @@ def balance(study: Outputs) -> None:
     asked = {config.name for config in study.params.balancers[:-1]}
     for summary in (each for each in summaries if each["fold"] == 0 and each["plan"] in asked):
         counts = ", ".join(
-            f"{name} {count:,} → {summary['after'][name]:,}" for name, count in summary["before"].items()
+            f"{name!r} {count:,} → {summary['after'][name]:,}" for name, count in summary["before"].items()
         )
         share = summary["same_subject_neighbours"]
         log.info(
@@ -118,4 +119,4 @@ def register(study: Outputs) -> None:
 
 
 def _people(table: pd.DataFrame, column: str) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in table.groupby(column)["subject"].nunique().items())
+    return ", ".join(f"{count:,} in {name!r}" for name, count in table.groupby(column)["subject"].nunique().items())

@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from neurosweep.cohort import tables
+from neurosweep.cohort.labels import tables
 from neurosweep.errors import UserError
 
 CLEAN = "path,label,subject,age\nscans/a.png,AD,007,71.5\nscans/b.png,CN,7,60\nscans/c.png,MCI,012,80\n"
@@ -81,7 +81,7 @@ def test_ids_match_without_their_zeros_unless_that_is_ambiguous(put, take):
         "0012/1.png": "CN",
         "3.png": "MCI",
     }
-    assert cohort.summary["left_out"] == [{"path": "03.png", "reason": "no label"}]
+    assert [(entry.path, entry.reason) for entry in cohort.summary.left_out] == [("03.png", "no label")]
 
 
 @pytest.mark.parametrize("paths", [("001/2.png", "002/1.png"), ("2/1.png", "1/2.png")])

@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow
@@ -11,7 +12,8 @@ from pyarrow import parquet
 
 from neurosweep.cohort.config import DataConfig
 from neurosweep.cohort.ingest import open_cohort
-from neurosweep.cohort.sources import copy_in, find_items
+from neurosweep.cohort.scans import find_scans
+from neurosweep.cohort.sources.unpacking import copy_in
 from neurosweep.errors import UserError
 
 
@@ -20,7 +22,7 @@ def rows(cohort, *columns):
 
 
 def reasons(cohort):
-    return sorted(entry["reason"].partition(":")[0] for entry in cohort.summary["left_out"])
+    return sorted(entry.kind for entry in cohort.summary.left_out)
 
 
 @pytest.mark.parametrize(
@@ -45,8 +47,8 @@ def test_class_folders_give_labels_and_the_shipped_split(put, take, paths, expec
     put(".DS_Store", "__MACOSX/AD/._a.png", "Thumbs.db", "README.md", content=b"stray")
     cohort = take()
     assert rows(cohort, "label", "shipped") == expected
-    assert rows(cohort, "path", "file") == [(path, f"data/{path}") for path in paths]
-    assert cohort.summary["left_out"] == []
+    assert rows(cohort, "path", "file") == [(path, Path("data", path)) for path in paths]
+    assert cohort.summary.left_out == []
 
 
 def test_names_give_subjects_and_visits(put, take):
@@ -63,7 +65,7 @@ def test_names_give_subjects_and_visits(put, take):
     cohort = take()
     scans = cohort.manifest.groupby("subject")["scan"].nunique().to_dict()
     assert scans == {"002_S_0295": 2, "OAS1_0001": 2, "patient_7": 1, "p08": 1}
-    assert (cohort.summary["subjects_from"], cohort.summary["subject_level"]) == ("names", True)
+    assert (cohort.summary.subjects_from, cohort.summary.subject_level) == ("names", True)
 
 
 def test_augmented_copies_beside_originals_are_left_out(put, take):
@@ -103,7 +105,7 @@ def test_an_adni_download_gives_one_t1_for_each_visit(adni, take):
 
 def test_the_params_choose_the_sequence_and_the_copy(adni, take):
     flair = take(sequence="flair")
-    assert (rows(flair, "age"), flair.summary["sequence"]) == ([("72",)], "FLAIR")
+    assert (rows(flair, "age"), flair.summary.sequence) == ([("72",)], "FLAIR")
     assert ("69",) in rows(take(prefer="gradwarp"), "age")
 
 
@@ -114,7 +116,7 @@ def test_each_visit_takes_the_nearest_diagnosis(adni, take, tmp_path, key):
     (tmp_path / "dx.csv").write_text("\n".join([*lines, f"{second},2009-01-05,1"]))
     cohort = take(diagnoses="dx.csv")
     assert rows(cohort, "age", "label") == [("80", "AD"), ("71", "MCI")]
-    assert "no diagnosis within 183 days" in cohort.summary["left_out"][-1]["reason"]
+    assert "no diagnosis within 183 days" in cohort.summary.left_out[-1].reason
 
 
 def test_oasis_1_takes_the_average_and_labels_it_by_cdr(put, take):
@@ -200,7 +202,7 @@ def test_every_bad_file_is_listed_with_its_reason(put, take, data, caplog):
     put("AD/good.png", "AD/cut.jpg", "AD/cut.nii.gz")
     for name in ("cut.jpg", "cut.nii.gz"):
         put(f"AD/{name}", content=(data / "AD" / name).read_bytes()[:700])
-    put("AD/empty.png", "AD/empty.dcm", "AD/other.mgz", content=b"")
+    put("AD/empty.png", "AD/empty.dcm", "AD/other.mnc", content=b"")
     put("AD/black.png", content=np.zeros((8, 8), np.uint8))
     cohort = take()
     assert rows(cohort, "path") == [("AD/good.png",)]
@@ -212,8 +214,8 @@ def test_scans_without_labels_are_refused_for_a_study_and_found_for_prediction(p
     put("a_T1w.nii", "a_FLAIR.nii", "b.png")
     with pytest.raises(UserError, match="folder for each class"):
         take()
-    with find_items(data) as files:
-        assert [file.name for file in files] == ["a_T1w.nii", "b.png"]
+    with find_scans([data], group=False) as scans:
+        assert [scan.shown.name for scan in scans] == ["a_T1w.nii", "b.png"]
 
 
 def test_inputs_name_each_dependency_once():

@@ -14,9 +14,9 @@ from sklearn.neighbors import NearestNeighbors
 from typer.testing import CliRunner
 
 from neurosweep.cli.audit import audit as command
-from neurosweep.cohort import neighbours
 from neurosweep.cohort.audit import audit
-from neurosweep.cohort.sources import find_scans
+from neurosweep.cohort.identity import neighbours
+from neurosweep.cohort.scans import find_scans
 
 
 def people_in(manifest):
@@ -36,12 +36,12 @@ def test_slices_of_one_head_become_one_subject(leaky, take):
     cohort = take()
     assert adjusted_rand_score(people_in(cohort.manifest), cohort.manifest["subject"]) == 1
     assert cohort.manifest["scan"].nunique() == 12
-    assert (cohort.summary["subjects_from"], cohort.summary["subject_level"]) == ("pixels", True)
+    assert (cohort.summary.subjects_from, cohort.summary.subject_level) == ("pixels", True)
 
 
 def test_unlabelled_slices_are_grouped_into_scans(leaky, data):
-    with find_scans(data) as scans:
-        assert sorted([*{file.name.split("x")[0] for file in scan}, len(scan)] for scan in scans) == sorted(
+    with find_scans([data]) as scans:
+        assert sorted([*{file.name.split("x")[0] for file in scan.files}, len(scan.files)] for scan in scans) == sorted(
             [str(person), 8] for person in range(12)
         )
 
@@ -49,7 +49,7 @@ def test_unlabelled_slices_are_grouped_into_scans(leaky, data):
 def test_masks_are_counted_but_each_unreadable_file_is_named(put, data, caplog):
     put("a.png", "one_mask.nii", "two_mask.nii")
     put("cut-1.dcm", "cut-2.dcm", content=bytes(128) + b"DICM")
-    with find_scans(data):
+    with find_scans([data]):
         left_out = [record.getMessage() for record in caplog.records]
     assert [line.split()[2] for line in left_out] == ["cut-1.dcm", "cut-2.dcm", "one_mask.nii"]
     assert left_out[-1].endswith("and 1 more of this kind")
@@ -78,14 +78,14 @@ def test_one_image_each_merges_nobody_and_is_called_weak(put, take, head, count)
         put(f"AD/{person}.png", content=head(person)[3])
     cohort = take()
     assert cohort.manifest["subject"].nunique() == count
-    assert not cohort.summary["subject_level"]
-    assert "not subject-level" in cohort.summary["notes"][-1]
+    assert not cohort.summary.subject_level
+    assert "not subject-level" in cohort.summary.notes[-1]
 
 
 def test_weak_subjects_stay_weak_when_given_back_as_a_table(put, take, data, tmp_path):
     put("AD/1.png", "CN/2.png")
     audit(data).manifest.to_csv(tmp_path / "found.csv", index=False)
-    assert not take(labels="found.csv").summary["subject_level"]
+    assert not take(labels="found.csv").summary.subject_level
 
 
 TURNS = {
@@ -96,7 +96,7 @@ TURNS = {
 }
 
 
-@pytest.mark.parametrize("people", [4, 12])
+@pytest.mark.parametrize("people", [2, 4, 12])
 @pytest.mark.parametrize("turn", TURNS)
 def test_turned_copies_join_their_originals_and_are_called_weak(put, take, head, turn, people):
     for person in range(people):
@@ -106,8 +106,8 @@ def test_turned_copies_join_their_originals_and_are_called_weak(put, take, head,
             put(f"AD/{person}x{level}-b.png", content=np.asarray(TURNS[turn](picture)))
     cohort = take()
     assert adjusted_rand_score(people_in(cohort.manifest), cohort.manifest["subject"]) == 1
-    assert not cohort.summary["subject_level"]
-    assert "augmented copies" in cohort.summary["notes"][-1]
+    assert not cohort.summary.subject_level
+    assert "augmented copies" in cohort.summary.notes[-1]
 
 
 def test_names_that_count_slices_do_not_split_a_head(put, take, head):
@@ -122,7 +122,7 @@ def test_a_table_that_numbers_the_slices_does_not_pass_unnoticed(leaky, put, tak
     put("labels.csv", content=f"{column},path\n" + "".join(f"{number},{file}\n" for number, file in enumerate(files)))
     cohort = take()
     assert cohort.manifest["subject"].nunique() == {"id": 12, "subject": 96}[column]
-    assert ("the pixels show only 12 heads" in cohort.summary["notes"][-1]) == (column == "subject")
+    assert ("the pixels show only 12 heads" in cohort.summary.notes[-1]) == (column == "subject")
 
 
 def test_given_ids_are_joined_only_by_copies(put, data, head):

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from neurosweep.cohort.sources import find_scans
+from neurosweep.cohort.scans import find_scans
 from neurosweep.errors import UserError
+from neurosweep.imaging.intensity import on_one_scale
 from neurosweep.imaging.read import read_image
 from neurosweep.inference.bundle import Bundle
 from neurosweep.inference.drift.baseline import read_baseline, record_baseline
@@ -29,8 +30,8 @@ def check_drift(
     With `record`, they then become the baseline.
     """
     reference = bundle.reference
-    with find_scans(path, bundle.card.sequence) as scans:
-        results = list(in_parallel(partial(_observe, bundle), scans, "Reading", "scans"))
+    with find_scans([path], bundle.card.sequence) as scans:
+        results = list(in_parallel(partial(_observe, bundle), [scan.files for scan in scans], "Reading", "scans"))
     observed = [each for each in results if isinstance(each, Observation)]
     for problem in (left_out := [each for each in results if isinstance(each, str)]):
         log.warning(f"Left out: {problem}")
@@ -61,8 +62,8 @@ def check_drift(
 
 def _observe(bundle: Bundle, files: list[Path]) -> Observation | str:
     """Or what is wrong with the scan."""
-    images = (read_image(file, sequence=bundle.card.sequence) for file in files)
     try:
+        images = on_one_scale([read_image(file, sequence=bundle.card.sequence) for file in files])
         rows, slices, seen = zip(*((statistics(i), bundle.slices(i), bundle.has_seen(i)) for i in images), strict=True)
     except UserError as error:
         return error.about(files[0])

@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow
 from pyarrow import parquet
 
-from neurosweep.cohort import names, tables
-from neurosweep.cohort.items import PICTURES
+from neurosweep.cohort.labels import tables
+from neurosweep.cohort.sources import names
+from neurosweep.cohort.sources.discovery import PICTURES
 from neurosweep.errors import UserError
 from neurosweep.frames import write_csv
 from neurosweep.imaging import limits

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image as Pillow
 from scipy import ndimage, sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from neurosweep.cohort.neighbours import nearest
-from neurosweep.cohort.turned import turned_copies
+from neurosweep.cohort.identity.copies import moved_copies, ring_spectra
+from neurosweep.cohort.identity.neighbours import nearest
 from neurosweep.imaging.image import Image
 
 SIDE = 64
@@ -20,6 +20,8 @@ _CERTAIN = 0.7
 _LOWEST_THRESHOLD = 0.2
 _BAND = 0.1
 _BATCH = 256
+_FEWEST_WITH_STRANGERS = 16
+_VIEW_HEADS, _VIEW_GAP = 600, 0.75
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,10 @@ class Likeness:
     threshold: float
     doubtful: int
     """How many heads are a lone image, or hang together by a link just above the threshold."""
-    turned: bool
-    """Whether some images were joined to a head as its mirrored or turned copies."""
+    moved: bool
+    """Whether some images were joined to a head as its mirrored, turned, shifted or zoomed copies."""
+    two_views: bool
+    """Whether the heads fall into two kinds that have little in common, so that nobody could be linked across."""
 
 
 def middle(image: Image) -> np.ndarray:
@@ -41,15 +45,23 @@ def middle(image: Image) -> np.ndarray:
     return np.rot90(image.values[:, :, image.values.shape[2] // 2]) if image.is_volume else image.values
 
 
-def detail(image: Image) -> np.ndarray:
-    """A unit vector: the image at 64×64, minus its blur."""
+def thumbnail(image: Image) -> np.ndarray:
     picture = Pillow.fromarray(np.ascontiguousarray(middle(image)))
-    small = np.asarray(picture.resize((SIDE, SIDE), Pillow.Resampling.BILINEAR))
-    return _unit((small - ndimage.gaussian_filter(small, 1)).ravel())
+    return np.asarray(picture.resize((SIDE, SIDE), Pillow.Resampling.BILINEAR))
 
 
-def compare(details: np.ndarray, aspects: np.ndarray | None) -> Likeness:
-    """With each image's height over its width, turned and mirrored copies join their originals' heads."""
+def compare(thumbnails: np.ndarray, aspects: np.ndarray | None) -> Likeness:
+    """With each image's height over its width, moved copies join their originals' heads. It overwrites `thumbnails`."""
+    spectra = []
+    # As a matrix, the blur of a whole batch is two products.
+    blur = ndimage.gaussian_filter1d(np.eye(SIDE, dtype=np.float32), 1, axis=0)
+    details = thumbnails.reshape(len(thumbnails), -1)
+    for start in range(0, len(details), _BATCH):
+        small = thumbnails[batch := slice(start, start + _BATCH)]
+        fine = small - blur @ small @ blur.T
+        if aspects is not None:
+            spectra.append(ring_spectra(small, fine, aspects[batch]))
+        details[batch] = _unit(fine.reshape(len(fine), -1))
     size = len(details)
     rows, alike = nearest(details, _NEIGHBOURS)
     own = np.broadcast_to(np.arange(size)[:, None], rows.shape)
@@ -57,9 +69,12 @@ def compare(details: np.ndarray, aspects: np.ndarray | None) -> Likeness:
     # A copy is far nearer than the images that come next, which tells it from heads that all look alike.
     copy = (alike >= 0.98) & (1 - alike < 0.15 * (1 - alike[:, [min(6, max(size - 2, 1))]].clip(0.9)))
     # Certain links cover most of the way from what strangers score to a perfect match.
-    usual = alike[:, min(_NEIGHBOURS // 2, 3 * size // 4)].clip(0.5)
+    usual = alike[:, min(_NEIGHBOURS // 2, 3 * size // 4)].clip(0.5, 1 if size >= _FEWEST_WITH_STRANGERS else 0.5)
     usual = np.maximum(usual[:, None], usual[rows])
-    certain = copy | (alike - usual > _CERTAIN * (1 - usual) + 1e-3)
+    certain = alike - usual > _CERTAIN * (1 - usual) + 1e-3
+    # They are also about as close as the next slice is, for one of their ends.
+    step = np.where(copy, np.inf, 1 - alike).min(axis=1)
+    certain = copy | (certain & (1 - alike < 2 * np.maximum(step[:, None], step[rows])))
     cores = groups(size, own[certain], rows[certain])
 
     # What is left of an image, once the mean of the most alike strangers is taken off, is the person's own.
@@ -74,12 +89,31 @@ def compare(details: np.ndarray, aspects: np.ndarray | None) -> Likeness:
         return groups(size, own[scores > threshold], rows[scores > threshold])
 
     threshold = _threshold(_products(rest, own[control], rows[control]), lambda at: size - 1 - above(at).max(), size)
-    heads = above(threshold)
-    doubtful = (np.bincount(heads) == 1).sum() + above(threshold + _BAND).max() - heads.max()
-    joined = heads
-    if aspects is not None:
-        joined = groups(heads.max() + 1, *heads[turned_copies(details.reshape(-1, SIDE, SIDE), aspects, heads)])[heads]
-    return Likeness(joined, groups(size, own[copy], rows[copy]), threshold, int(doubtful), joined.max() < heads.max())
+    # Two groups that are each as large as a usual head are two people, unless they are linked beyond doubt.
+    # Among a few people there are too few strangers for any score to be that, and a high one only casts doubt.
+    clear = above(threshold + 2 * _BAND)
+    sure, usual_heads = (cores, cores) if cores.max() < _STRANGERS else (clear, above(threshold))
+    whole = np.bincount(sure)[sure] >= max(np.median(np.bincount(usual_heads)[usual_heads]), 2)
+    scores[whole[own] & whole[rows] & (sure[own] != sure[rows])] = -1
+    joined = heads = above(threshold)
+    faint = above(threshold + _BAND).max() - heads.max() + above(threshold + 2 * _BAND).max() - clear.max()
+    doubtful = (np.bincount(heads) == 1).sum() + faint
+    if spectra:
+        joined = groups(heads.max() + 1, *heads[moved_copies(np.concatenate(spectra), heads)])[heads]
+    copies, moved = groups(size, own[copy], rows[copy]), joined.max() < heads.max()
+    return Likeness(joined, copies, threshold, int(doubtful), moved, bool(spectra) and _two_views(details, heads))
+
+
+def _two_views(details: np.ndarray, heads: np.ndarray) -> bool:
+    """Whether dropping the faint resemblances between heads leaves two large groups."""
+    count = min(heads.max() + 1, _VIEW_HEADS)
+    members = sparse.csr_array((np.ones(len(heads), np.float32), (heads, np.arange(len(heads)))))[:count]
+    means = _unit(members @ details)
+    tree = minimum_spanning_tree(2 - means @ means.T).tocoo()
+    alike = 2 - tree.data
+    strong = alike >= _VIEW_GAP * np.median(alike) if len(alike) else []
+    sizes = np.bincount(groups(count, tree.row[strong], tree.col[strong]))
+    return (sizes >= max(count / 10, np.clip(count // 3, 2, 4))).sum() > 1
 
 
 def groups(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:

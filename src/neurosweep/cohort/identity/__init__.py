@@ -1,0 +1,1 @@
+"""Who is who: subjects and scans from ids, duplicates and pixels."""

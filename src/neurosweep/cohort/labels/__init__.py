@@ -1,0 +1,1 @@
+"""Label tables, and matching their rows to scans."""
