@@ -76,6 +76,7 @@ stages:
     - augment
     - balance
     - sweep
+    - preprocess
     outs:
     - reports/sweep.json
     - models/winner
@@ -93,8 +94,6 @@ stages:
     - reports/checks.json
     - reports/sweep.json
     - models/winner
-    params:
-    - preprocess
     outs:
     - models/bundle
     - reports/evaluation.json

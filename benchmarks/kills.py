@@ -17,9 +17,9 @@ import psutil
 
 import neurosweep
 from neurosweep.files import identity
-from neurosweep.pipeline.graph import REVISIONS
 from neurosweep.tracking.store import connect
 from neurosweep.training.record import Record
+from neurosweep.workspace.stamps import REVISIONS
 
 KILLS = 20
 STAGES = ["start", *REVISIONS]

@@ -17,7 +17,7 @@ import pandas as pd
 from measure import NEUROSWEEP
 
 from neurosweep import Study
-from neurosweep.pipeline.params_file import recipes
+from neurosweep.workspace.params_file import recipes
 
 SMALL = {"simulate.subjects": 20, "simulate.slices": 4, "preprocess.size": 80, "train.epochs": 1, "split.folds": 1}
 VOLUMES = {"simulate.subjects": 15, "simulate.volumes": True, "simulate.voxel": 4}

@@ -45,7 +45,7 @@ from neurosweep.inference.drift.statistics import statistics
 from neurosweep.models.config import ModelConfig
 from neurosweep.models.network import build
 from neurosweep.models.weights import save_weights
-from neurosweep.pipeline.study import Study
+from neurosweep.study.study import Study
 from neurosweep.tracking.packaging import SIGNATURE
 from neurosweep.training.record import WEIGHTS
 
@@ -197,7 +197,7 @@ def soak(registry, second, ours, jpegs):
     with ThreadPoolExecutor(CLIENTS) as pool:
         running = [pool.submit(send, port, [each for each, _ in plan]) for plan in plans]
         while wait(running, 0.5).not_done:
-            wanted = registry.rollback() if len(delays) % 2 else registry.crown(second) or second
+            wanted = registry.rollback() if len(delays) % 2 else registry.set_champion(second) or second
             start = time.monotonic()
             while json.loads(send(port, [upload(jpegs[0])])[0][2])["model_version"] != str(wanted.number):
                 assert time.monotonic() - start < 60, "the server did not follow its alias"
@@ -223,7 +223,7 @@ def main(parts):
         (root / "params.yaml").write_text("format: 1\n")
         registry, jpegs = Study(root).registry(), list(make_jpegs(root))
         first, second = (register(registry, root, name, jpegs) for name in ("first", "second"))
-        registry.crown(first)
+        registry.set_champion(first)
         with server("neurosweep", "serve") as ours:
             if "speed" in parts:
                 speed(root, ours, jpegs)

@@ -26,10 +26,10 @@ if "SLURM_JOB_ID" in os.environ:
         os.environ.setdefault(_name, _value)
 
 _PUBLIC = {
-    "Study": "neurosweep.pipeline.study",
+    "Study": "neurosweep.study.study",
     "UserError": "neurosweep.errors",
     "audit": "neurosweep.cohort.audit",
-    "load_model": "neurosweep.pipeline.study",
+    "load_model": "neurosweep.study.study",
 }
 __all__ = list(_PUBLIC)
 

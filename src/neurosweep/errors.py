@@ -2,15 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
-from pathlib import Path
 
 
 class UserError(ValueError):
     """Bad input or a failed check. The message says what was found, where, and what to do."""
-
-    def about(self, file: Path) -> str:
-        """The message, led by the file if it does not name it yet."""
-        return str(self) if file.name in str(self) else f"{file}: {self}"
 
 
 def closest(word: str, choices: Iterable[str]) -> str:

@@ -1,15 +1,21 @@
-"""Writing files whole, and naming content by its hash."""
+"""Writing files whole, reading ones that may be damaged, and naming content by its hash."""
 
 import hashlib
 import json
 import os
 import re
+import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from neurosweep.errors import UserError
+from neurosweep.progress import log
+
+T = TypeVar("T")
 STATE = ".neurosweep"
 """The folder in a study for what neither git nor DVC keeps."""
 
@@ -45,6 +51,38 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def read(path: Path, parse: Callable[[Path], T], remedy: str) -> T:
+    """For a file that cannot be made again here: any damage becomes one message that names it."""
+    try:
+        return parse(path)
+    except (PermissionError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # On a damaged file, parsers raise nearly every built-in exception.
+        raise UserError(f"{path} is {'damaged' if path.exists() else 'missing'}. {remedy}") from error
+
+
+def read_or_set_aside(path: Path, parse: Callable[[Path], T]) -> T | None:
+    """For a file that can be made again: None if it is missing or damaged. A damaged one is kept under another name."""
+    try:
+        return read(path, parse, "It is set aside and made again.")
+    except UserError as error:
+        with suppress(OSError):
+            path.replace(path.with_name(f".{path.name}.damaged"))
+            log.warning(error)
+        return None
+
+
+def state_folder(root: Path) -> Path:
+    """A study's `STATE` or, where that cannot be written, a folder that lasts as long as this process."""
+    writable = os.access(root / STATE if (root / STATE).exists() else root, os.W_OK)
+    return root / STATE if writable else Path(_scratch(root).name)
+
+
+@cache
+def _scratch(root: Path) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="neurosweep-")
 
 
 def digest(value: Any) -> str:

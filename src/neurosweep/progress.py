@@ -1,11 +1,13 @@
-"""Progress bars on standard error."""
+"""Messages and progress bars, on standard error."""
 
+import logging
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from tqdm import tqdm
 
+log = logging.getLogger("neurosweep")
 _LAYOUT = "{desc}: {percentage:3.0f}% |{bar:20}| {n_fmt}/{total_fmt} {unit}, {elapsed} so far, {remaining} left"
 
 

@@ -18,7 +18,13 @@ def study(people, method="augment", each=2, **settings):
     slices, balancers = result.table.assign(digest=names.astype(str)), [BalanceConfig(method=method)]
     plans, _ = make_plans(np.zeros((len(labels), 2, 2), np.uint8), slices, balancers, config)
     leaky = config.protocol == "paper"
-    return {"slices": slices, "plans": plans, "balance_configs": balancers, "apart": result.apart, "leaky": leaky}
+    return {
+        "slices": slices,
+        "plans": plans,
+        "balance_configs": balancers,
+        "unmeasured": result.unmeasured_classes,
+        "leaky": leaky,
+    }
 
 
 def failures(given, **settings):
@@ -107,3 +113,8 @@ def test_under_the_paper_protocol_leaks_are_warnings():
 def test_under_the_paper_protocol_a_lone_image_trains_in_every_fold():
     found = failures(study({"CN": 4, "MCI": 4, "AD": 1}, "none", each=1, protocol="paper", folds=3))
     assert set(found) == {"enough subjects per class"}
+
+
+def test_a_class_without_training_images_stops_the_run(sound):
+    sound["slices"].loc[(sound["slices"]["label"] == "AD") & (sound["slices"]["split"] == "train"), "split"] = "unused"
+    assert failures(sound)["every class trained on"].startswith("critical: AD has no training images")

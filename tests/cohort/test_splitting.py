@@ -65,7 +65,7 @@ def test_no_subject_or_image_is_in_two_splits_and_measured_classes_are_in_all(vi
     table = result.table.assign(image=[visit[2] for visit in visits]).query("split != 'unused'")
     for key in ("subject", "image"):
         assert (table.groupby(key)[["split", "fold"]].nunique() == 1).all(axis=None)
-    measured = {visit[1] for visit in visits} - set(result.apart)
+    measured = {visit[1] for visit in visits} - set(result.unmeasured_classes)
     assert set(table["label"][table["split"] == "test"]) == measured == set(table["label"][table["fold"] >= 0])
     for fold in range(config.folds):
         assert measured <= set(table["label"][(table["split"] == "train") & (table["fold"] != fold)])
@@ -131,8 +131,8 @@ def test_three_people_a_class_fill_every_part(shares):
 @pytest.mark.parametrize(("folds", "people", "needed"), [(1, 2, 3), (5, 5, 6)])
 def test_a_rare_class_is_trained_on_and_reported_apart(folds, people, needed):
     result = split(cohort(CN=20, MCI=10, AD=people), SplitConfig(folds=folds))
-    assert list(result.apart) == ["AD"]
-    assert f"AD has {people} people, and measuring it takes {needed}" in result.apart["AD"]
+    assert list(result.unmeasured_classes) == ["AD"]
+    assert f"AD has {people} people, and measuring it takes {needed}" in result.unmeasured_classes["AD"]
     assert {place for subject, place in places(result).items() if subject.startswith("AD")} == {("train", -1)}
 
 
@@ -206,7 +206,7 @@ def test_a_test_person_with_a_new_rare_label_is_not_trained_on():
     tested = min(people_in(first))
     result = split(manifest_of([*visits, (tested, "FTD", "later")]), SplitConfig(), first.ledger)
     assert result.table["split"][result.table["subject"] == tested].tolist() == ["test", "test", "unused"]
-    assert "neither trained on nor measured" in result.apart["FTD"]
+    assert "neither trained on nor measured" in result.unmeasured_classes["FTD"]
 
 
 def test_the_ledger_names_nobody_and_survives_its_file(tmp_path):
@@ -261,5 +261,5 @@ def test_the_paper_protocol_claims_no_split_and_leaves_the_ledger_alone():
     ledger = split(manifest, SplitConfig()).ledger
     result = split(manifest, SplitConfig(protocol="paper"), ledger)
     assert set(places(result).values()) == {("by_image", -1)}
-    assert not result.apart
+    assert not result.unmeasured_classes
     assert result.ledger.equals(ledger)

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from neurosweep.files import identity
-from neurosweep.pipeline.graph import sync
-from neurosweep.pipeline.leftovers import DRIVEN
-from neurosweep.pipeline.params_file import change_params
+from neurosweep.runner.graph import sync
+from neurosweep.runner.leftovers import DRIVEN
 from neurosweep.sweep.cluster import cluster, live_nodes
 from neurosweep.sweep.config import ResourcesConfig
 from neurosweep.tracking.store import connect
+from neurosweep.workspace.params_file import change_params
 
 SWEEP = "neurosweep", "run", "sweep"
 
@@ -61,9 +61,9 @@ def test_a_sweep_killed_three_times_ends_like_one_left_alone(moved, start, cli, 
     assert run.ended() == 0
     assert (running(root), leftovers(root)) == (0, [])
 
-    results, bench = moved.results(), moved.outputs().bench()
+    results, inputs = moved.results(), moved.outputs().sweep_inputs()
     (cell,) = (cell for cell in results.cells if cell.combination.train.optimizer == "sabotage:steady")
-    assert [epoch.metrics for epoch in cell.record.history] == left_alone(bench.job(cell), bench.images)
+    assert [epoch.metrics for epoch in cell.record.history] == left_alone(inputs.job(cell), inputs.images)
     steps = [int(step) for step in (root / "steps").read_text().split()]
     assert 0 < len(steps) - max(steps) <= 3 * max(steps) // 8, "Each kill costs at most the epoch under way."
 

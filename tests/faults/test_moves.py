@@ -7,7 +7,7 @@ import pytest
 
 import neurosweep
 from neurosweep.errors import UserError
-from neurosweep.pipeline import publish
+from neurosweep.promotion import mirroring
 from neurosweep.tracking.store import connect
 
 
@@ -18,7 +18,7 @@ def test_a_moved_study_lists_and_serves_from_its_own_files(trained, moved):
     scan = next((trained.root / "data/raw").rglob("*.png"))
     assert moved.model().predict([scan]).probabilities == trained.model().predict([scan]).probabilities
     version = moved.registry().resolve("champion")
-    location = connect(moved.root).get_logged_model(version.source.removeprefix("models:/")).artifact_location
+    location = connect(moved.root).get_logged_model(version.model_id).artifact_location
     assert location.startswith(moved.root.as_uri())
 
 
@@ -52,7 +52,7 @@ def test_a_clone_pulls_the_study_without_training_and_outlasts_a_killed_registra
 
 def test_a_tracking_server_that_is_away_only_delays_the_runs(study, monkeypatch, caplog):
     results = study.results().model_copy(update={"key": "0123456789abcdef"})
-    live = publish.LiveSweep(study.outputs())
+    live = mirroring.LiveSweep(study.outputs())
     with monkeypatch.context() as patch, socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         patch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{deaf.getsockname()[1]}")

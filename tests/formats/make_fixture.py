@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 import neurosweep
-from neurosweep.pipeline.params import FORMAT
+from neurosweep.workspace.params import FORMAT
 
 SETTINGS = {
     "simulate": {"subjects": 60, "slices": 2, "size": 48, "overlap": 0.05},

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import neurosweep
-from neurosweep.pipeline.params import FORMAT
 from neurosweep.training.record import CHECKPOINT, Record
+from neurosweep.workspace.params import FORMAT
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -28,8 +28,8 @@ def test_it_lists_and_predicts_as_it_did(old):
 
 
 def test_its_cells_keep_their_keys(old):
-    bench = old.outputs().bench()
-    keys = {cell.key for each in old.params.combinations for cell in bench.cells(each, old.params.sweep.seeds)}
+    inputs = old.outputs().sweep_inputs()
+    keys = {cell.key for each in old.params.combinations for cell in inputs.cells(each, old.params.sweep.seeds)}
     assert keys == {cell.key for cell in old.results().cells}
 
 
@@ -39,11 +39,11 @@ def test_a_cell_trains_on_from_its_checkpoint(old):
     from neurosweep.training.pack import train_pack
     from neurosweep.training.rows import load_images
 
-    bench = old.outputs().bench()
+    inputs = old.outputs().sweep_inputs()
     (cut,) = (cell for cell in old.results().cells if cell.status == "cut")
-    job = bench.job(cut.model_copy(update={"budget": cut.budget + 1}))
+    job = inputs.job(cut.model_copy(update={"budget": cut.budget + 1}))
     assert torch.load(job.folder / CHECKPOINT, weights_only=True)["record"]["format"] <= FORMAT
-    train_pack([job], load_images(bench.images, torch.device("cpu")))
+    train_pack([job], load_images(inputs.images, torch.device("cpu")))
     *before, last = Record.read(job.folder).history
     assert before == cut.record.history
     assert last.metrics["train.loss"] < before[0].metrics["train.loss"]

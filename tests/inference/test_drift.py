@@ -1,13 +1,13 @@
 import numpy as np
 import PIL.Image
 import pytest
+from neurosweep.inference.drift.sampling import sample
 from scipy import ndimage, stats
 from skimage.measure import moments_central
 
 from neurosweep.imaging.image import Image
 from neurosweep.inference.drift.comparison import compare
 from neurosweep.inference.drift.reference import Reference
-from neurosweep.inference.drift.sampling import sample
 from neurosweep.inference.drift.statistics import STATISTICS, statistics
 
 ROWS, COLUMNS = np.indices((200, 160))

@@ -48,11 +48,11 @@ def planted():
 @pytest.fixture(scope="session")
 def findings(trained, tmp_path_factory):
     """What the evaluate stage hands to the report."""
-    from neurosweep.pipeline import bundling, report
+    from neurosweep.stages import evaluate
 
     root = shutil.copytree(trained.root, tmp_path_factory.mktemp("report") / "study", symlinks=True)
     handed = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(report, "write_report", lambda findings, *paths: handed.append(findings))
-        bundling.evaluate_winner(neurosweep.Study(root).outputs())
+        patch.setattr(evaluate, "write_report", lambda findings, *paths: handed.append(findings))
+        evaluate.run(neurosweep.Study(root).outputs())
     return handed[0]

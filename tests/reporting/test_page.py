@@ -122,7 +122,7 @@ def test_users_names_stay_text(findings, planted, tmp_path):
         results=results,
         summary=renamed(findings.summary),
         balance=renamed(findings.balance),
-        cohort=findings.cohort | {"left_out": [{"path": "<script>.png", "reason": "unreadable"}]},
+        cohort=findings.cohort.model_copy(update={"left_out": [{"path": "<script>.png", "reason": "unreadable"}]}),
         slices=findings.slices.assign(path="<u>.png", flag="a small mask"),
     )
     page = written(odd, tmp_path)
@@ -152,9 +152,8 @@ def test_a_model_at_chance_with_weak_subjects_and_a_class_apart(findings, tmp_pa
     slices = findings.test["slice"].take(measured)
     always_cn = Predictions(np.tile([0, 1, 0], (len(slices), 1)), slices.labels, slices.scans, slices.subjects)
     changed = replace(
-        with_test(with_card(findings, apart={"AD": "AD has 2 people."}), always_cn),
+        with_test(with_card(findings, unmeasured_classes={"AD": "AD has 2 people."}), always_cn),
         test_rows=findings.test_rows[measured],
-        cohort=findings.cohort | {"subject_level": False},
         results=findings.results.model_copy(update={"subject_level": False}),
     )
     page = written(changed, tmp_path)

@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from neurosweep.pipeline.params_file import change_params
 from neurosweep.tracking.runs import Mirror
 from neurosweep.training.record import Record
+from neurosweep.workspace.params_file import change_params
 
 pytestmark = pytest.mark.skipif(not os.environ.get("NEUROSWEEP_FULL"), reason="NEUROSWEEP_FULL is not set")
 RATES = [0.001, 0.002, 0.003, 0.004]
@@ -66,11 +66,11 @@ def test_a_sweep_on_a_cluster_outlasts_a_lost_node_and_an_absent_database(
     assert mirror.client.get_run(theirs).info.status == "RUNNING"
     assert study.model("challenger").card.name == study.results().winner
 
-    bench, moved = study.outputs().bench(), before.loc[before["node"] == lost.node_id, "rate"].round(3).iloc[0]
+    inputs, moved = study.outputs().sweep_inputs(), before.loc[before["node"] == lost.node_id, "rate"].round(3).iloc[0]
     (cell,) = (cell for cell in study.results().cells if cell.combination.train.rate == moved)
-    job = bench.job(cell).with_weights(root / "start.safetensors")
+    job = inputs.job(cell).with_weights(root / "start.safetensors")
     job = replace(job, train=job.train.model_copy(update={"optimizer": "adam"}), folder=tmp_path / "alone")
-    train_pack([job], load_images(bench.images, torch.device("cpu")))
+    train_pack([job], load_images(inputs.images, torch.device("cpu")))
     assert [epoch.metrics["val.loss"] for epoch in cell.record.history] == pytest.approx(
         [epoch.metrics["val.loss"] for epoch in Record.read(job.folder).history], rel=1e-3
     )

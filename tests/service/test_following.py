@@ -113,7 +113,9 @@ def test_a_remote_registry_needs_no_study_and_may_go_away(
         until(lambda: httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False))
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
         registry = Registry(tmp_path, "remote")
-        registry.crown(register(registry, 9, experiment=registry.client.get_experiment_by_name("remote").experiment_id))
+        registry.set_champion(
+            register(registry, 9, experiment=registry.client.get_experiment_by_name("remote").experiment_id)
+        )
         with serve("--name", "remote", cwd=root) as server:
             away.close()
             until(lambda: server.get("/status").json()["reload_problem"] == "registry")

@@ -1,4 +1,6 @@
 import ipaddress
+import subprocess
+import sys
 
 import psutil
 
@@ -7,6 +9,11 @@ from neurosweep.sweep.config import ResourcesConfig
 
 
 def test_ray_starts_no_dashboard_and_stays_on_loopback():
+    """In a process of its own, so that every socket that it counts is Ray's."""
+    subprocess.run([sys.executable, __file__], check=True)
+
+
+def check():
     import ray
 
     before = set(psutil.Process().children(recursive=True))
@@ -25,3 +32,7 @@ def test_ray_starts_no_dashboard_and_stays_on_loopback():
     }
     assert addresses
     assert all(address.is_loopback for address in addresses)
+
+
+if __name__ == "__main__":
+    check()

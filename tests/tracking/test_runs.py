@@ -1,8 +1,8 @@
 import pytest
 
-from neurosweep.pipeline.params_file import read_yaml
-from neurosweep.pipeline.publish import publish
+from neurosweep.promotion.mirroring import publish
 from neurosweep.tracking.runs import Mirror
+from neurosweep.workspace.params_file import read_yaml
 
 
 def runs(study):

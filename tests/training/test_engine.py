@@ -12,7 +12,7 @@ from torch.nn import functional
 from neurosweep.models.network import build
 from neurosweep.training.capture import capture
 from neurosweep.training.config import OPTIMIZERS
-from neurosweep.training.lane import Lane
+from neurosweep.training.context import CellContext
 from neurosweep.training.optimizers import CapturableAdagrad
 from neurosweep.training.pack import train_pack
 from neurosweep.training.record import WEIGHTS, Record
@@ -152,7 +152,7 @@ def stepper_for(cell, images):
 def test_rehearsing_a_capture_leaves_no_trace(job, images, optimizer):
     cell = job(optimizer=optimizer, momentum=0.5, model={"architecture": "convmixer", "width": 8})
     rehearsed, untouched = stepper_for(cell, images), stepper_for(cell, images)
-    assert capture(rehearsed, Lane(images.device), record=lambda step: step)
+    assert capture(rehearsed, CellContext(images.device), record=lambda step: step)
     for stepper in rehearsed, untouched:
         stepper.start(torch.arange(27), 0.01)
         for size in stepper.sizes():
@@ -162,7 +162,7 @@ def test_rehearsing_a_capture_leaves_no_trace(job, images, optimizer):
 
 def test_a_capture_that_learns_something_else_is_not_used(job, images):
     stepper = stepper_for(job(**RANDOM), images)
-    assert capture(stepper, Lane(images.device), record=lambda step: lambda: stepper.step(4)) is None
+    assert capture(stepper, CellContext(images.device), record=lambda step: lambda: stepper.step(4)) is None
 
 
 def test_the_engine_needs_no_ray_mlflow_or_dvc():

@@ -88,7 +88,7 @@ def test_the_logistic_head_is_scikit_learns(job, images, plan, classes):
     features = network.embed(rows.pixels(slice(None)))[1].numpy()
     logistic(network, features, rows, cell.train, 0)
     scaled = (features - features.mean(0)) / np.sqrt((features.var(0) + features.var(0).mean()) / 2)
-    expected = LogisticRegression(C=1 / (5 * len(rows))).fit(scaled, rows.label, rows.cost).predict_proba(scaled)
+    expected = LogisticRegression(C=1 / (5 * len(rows))).fit(scaled, rows.label, rows.loss_weight).predict_proba(scaled)
     np.testing.assert_allclose(network(rows.pixels(slice(None))).softmax(1).detach(), expected, atol=1e-3)
 
 

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from neurosweep.cli import audit, drift, models, registry, results, scans, serve, study
 from neurosweep.errors import UserError
+from neurosweep.progress import log
 
 app = typer.Typer(
     help="From a folder of brain MRI to a served, monitored classifier whose score holds on new patients.",
@@ -44,6 +45,7 @@ for command in (
 ):
     app.command()(command)
 app.command(hidden=True)(study.stage)
+app.command(hidden=True)(study.check_models)
 
 
 class _AboveProgress(logging.Handler):
@@ -60,7 +62,6 @@ def main() -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    log = logging.getLogger("neurosweep")
     log.handlers, log.propagate = [_AboveProgress()], False
     log.setLevel(logging.INFO)
     # A scheduler's SIGTERM gets the same orderly exit as Ctrl-C.

@@ -49,7 +49,10 @@ def audit(
     found = run_audit(path, labels, config, sheet or Path(tempfile.mkdtemp(prefix="neurosweep-"), "audit.png"))
     if manifest:
         write_csv(found.manifest, manifest)
-    (print_json if as_json else _print)(found.summary)
+    if as_json:
+        print_json(found.summary)
+    else:
+        _print(found.summary)
     raise typer.Exit(int(found.leak))
 
 

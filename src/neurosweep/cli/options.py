@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from neurosweep.pipeline.study import Study
+    from neurosweep.study.study import Study
 
 Root = Annotated[Path, typer.Option("-C", metavar="DIR", help="The study's folder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -22,7 +22,7 @@ HERE = Path()
 
 
 def study(root: Path) -> "Study":
-    from neurosweep.pipeline.study import Study
+    from neurosweep.study.study import Study
 
     return Study(root)
 

@@ -3,10 +3,10 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-LEAKY = "LEAKY: under the paper protocol the same people are in training and test. These scores will not hold."
-WEAK = "The evidence for who is who was weak, so these are not subject-level scores and may be inflated."
+if TYPE_CHECKING:
+    from neurosweep.caveats import Caveats
 
 
 def print_json(value: Any) -> None:
@@ -31,11 +31,9 @@ def number(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.3f}"
 
 
-def print_caveats(flags: Mapping[str, Any]) -> None:
-    if flags["leaky"] or not flags["subject_level"]:
-        print(LEAKY if flags["leaky"] else WEAK)
-    if flags.get("simulated"):
-        print("The data is simulated, so these scores say nothing about real patients.")
+def print_caveats(caveats: "Caveats") -> None:
+    for sentence in caveats.sentences:
+        print(sentence)
 
 
 def print_scores(summaries: Mapping[str, Any]) -> None:

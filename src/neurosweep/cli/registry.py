@@ -1,5 +1,6 @@
 """The commands that decide which model serves."""
 
+from json import dumps
 from typing import Annotated
 
 import typer
@@ -15,7 +16,7 @@ def register(
 ) -> None:
     """Register a cell of your choice as the challenger."""
     version = study(root).register(run)
-    print_json({"challenger": version}) if json else print(f"Version {version} is the challenger.")
+    print(dumps({"challenger": version}) if json else f"Version {version} is the challenger.")
 
 
 def promote(
@@ -40,4 +41,4 @@ def promote(
 def rollback(root: Root = HERE, json: Json = False) -> None:
     """Restore the previous champion."""
     version = study(root).rollback()
-    print_json({"champion": version}) if json else print(f"Version {version} is the champion again.")
+    print(dumps({"champion": version}) if json else f"Version {version} is the champion again.")

@@ -22,7 +22,7 @@ def leaderboard(
         return
     results = study(root).results()
     print_leaderboard(results, top)
-    print_caveats(results.model_dump(include={"leaky", "subject_level"}))
+    print_caveats(results)
 
 
 def print_leaderboard(results: "Results", top: int | None) -> None:
@@ -54,9 +54,9 @@ def report(root: Root = HERE) -> None:
     """Open the report in a browser."""
     import webbrowser
 
-    from neurosweep.pipeline import layout
+    from neurosweep.workspace import paths
 
-    page = study(root).outputs().path(layout.REPORT)
+    page = paths.read_output(study(root).root, paths.REPORT, lambda path: path.resolve(strict=True))
     print(page)
     webbrowser.open(page.as_uri())
 

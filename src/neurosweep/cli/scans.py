@@ -33,7 +33,7 @@ def predict(
     print_table(["path", "label", *bundle.card.classes, ""], rows)
     for warning, count in Counter(warning for answer in answers for warning in answer["warnings"]).items():
         print(warning + f" ({count:,} of {len(answers):,})" * (len(answers) > 1))
-    print_caveats(bundle.card.model_dump())
+    print_caveats(bundle.card)
     if explain:
         print(f"The heat maps are in {explain}.")
 
@@ -49,12 +49,14 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Score a model on another labelled cohort. The people it has seen are left out."""
+    from neurosweep.caveats import Caveats
+
     scores = study(root).evaluate(path, labels, model, other_people=other_people)
     if json:
         print_json(scores)
     else:
         print_scores(scores)
-        print_caveats(scores)
+        print_caveats(Caveats(**scores))
 
 
 def preprocess(
@@ -67,10 +69,10 @@ def preprocess(
     """Show scans before and after a recipe's preprocessing."""
     from neurosweep.cohort.scans import find_scans
     from neurosweep.imaging.preview import preview
-    from neurosweep.pipeline import layout
-    from neurosweep.pipeline.params_file import from_recipe
+    from neurosweep.workspace.params_file import from_recipe
+    from neurosweep.workspace.paths import PARAMS
 
-    params = from_recipe(str(study(root).root / layout.PARAMS) if root else recipe, set or ())
+    params = from_recipe(str(study(root).root / PARAMS) if root else recipe, set or ())
     with find_scans([path], params.data.sequence, group=False) as scans:
         preview([scan.files[0] for scan in scans], params.preprocess, out)
     print(f"The slices and a contact sheet are in {out}.")

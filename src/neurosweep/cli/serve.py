@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from neurosweep.cli.options import HERE, Model, Prevalence, Root, shares, study
-from neurosweep.service.config import FOLDER, TOKEN, ServeConfig
+from neurosweep.service.config import TOKEN, ServeConfig, serving_folder
 
 
 def serve(
@@ -35,7 +35,7 @@ def serve(
         raise typer.BadParameter("set MLFLOW_TRACKING_URI to the registry that has it", param_hint="--name")
     token = os.environ.get(TOKEN, "").strip()
     config = ServeConfig(
-        root / FOLDER, host, port, token, shares(prevalence), device, workers, queue, body_mb, false_alarms
+        serving_folder(root), host, port, token, shares(prevalence), device, workers, queue, body_mb, false_alarms
     )
     from neurosweep.service.server import run
     from neurosweep.tracking.registry import Registry

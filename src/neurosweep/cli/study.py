@@ -12,16 +12,16 @@ from neurosweep.cli.output import print_caveats, print_json, print_scores, print
 from neurosweep.cli.results import print_leaderboard
 
 if TYPE_CHECKING:
-    from neurosweep.pipeline.study import Study
+    from neurosweep.study.study import Study
 
 
 def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("demo"), set: Set = None) -> None:
     """Run the whole pipeline on simulated scans, and predict once."""
     from neurosweep.errors import UserError
-    from neurosweep.pipeline import layout
-    from neurosweep.pipeline.study import Study
+    from neurosweep.study.study import Study
+    from neurosweep.workspace import paths
 
-    made = Study(folder) if (folder / layout.PARAMS).exists() else Study.init(folder, recipe="quick", changes=set or ())
+    made = Study(folder) if (folder / paths.PARAMS).exists() else Study.init(folder, recipe="quick", changes=set or ())
     if not made.params.simulate:
         raise UserError(f"{folder} is a study of real scans. Choose another folder for the demo.")
     made.run(changes=set or ())
@@ -51,7 +51,7 @@ def init(
     root: Root = HERE,
 ) -> None:
     """Make a study of a folder of scans."""
-    from neurosweep.pipeline.study import Study
+    from neurosweep.study.study import Study
 
     Study.init(root / folder, data, labels, recipe, set or (), diagnoses=diagnoses, in_place=in_place, git=git)
     place = shlex.quote(str(root / folder))
@@ -83,7 +83,7 @@ def run(
 
 def recipes() -> None:
     """List the recipes that `init` can start from."""
-    from neurosweep.pipeline import params_file
+    from neurosweep.workspace import params_file
 
     texts = {name: (params_file.RECIPES / f"{name}.yaml").read_text("utf-8") for name in params_file.recipes()}
     print_table(["recipe", "what it does"], ([name, text.splitlines()[0].lstrip("# ")] for name, text in texts.items()))
@@ -91,12 +91,20 @@ def recipes() -> None:
 
 def stage(name: str, revision: Annotated[int, typer.Option()]) -> None:
     """Run one stage. This is what dvc.yaml calls."""
-    from neurosweep.pipeline.process import run_stage
+    from neurosweep.runner.process import run_stage
 
     for handler in logging.getLogger("neurosweep").handlers:
         handler.setFormatter(logging.Formatter(f"{name:<11}%(message)s"))
-    if not run_stage(HERE, name, revision):
+    if not run_stage(study(HERE).root, name, revision):
         raise typer.Exit(1)
+
+
+def check_models() -> None:
+    """Build and export each network of the grid. `run` calls this before any stage."""
+    from neurosweep.models.cost import try_models
+
+    params = study(HERE).params
+    try_models((each.model for each in params.combinations), 2, params.preprocess.size, export=True)
 
 
 def _print_outcome(finished: "Study") -> None:
@@ -107,4 +115,4 @@ def _print_outcome(finished: "Study") -> None:
     print_scores(evaluation["test"])
     for reason in evaluation["apart"].values():
         print(reason)
-    print_caveats(evaluation)
+    print_caveats(finished.results())

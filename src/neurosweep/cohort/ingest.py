@@ -1,6 +1,5 @@
 """From folders and tables to a manifest."""
 
-import logging
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -19,8 +18,7 @@ from neurosweep.cohort.reading import Delivery, read_delivery
 from neurosweep.cohort.sources.folders import refuse_shared_people
 from neurosweep.cohort.sources.unpacking import files_in, is_packed, unpacked
 from neurosweep.errors import UserError, closest
-
-logger = logging.getLogger(__name__)
+from neurosweep.progress import log
 
 
 def ingest(config: DataConfig, root: Path) -> Cohort:
@@ -117,7 +115,7 @@ def _logged(cohort: Cohort) -> Cohort:
     summary.notes = notes + summary.notes
     for entry in summary.left_out:
         if entry.kind == "unreadable":
-            logger.warning("%s is %s", entry.path, entry.reason)
+            log.warning("%s is %s", entry.path, entry.reason)
     for note in summary.notes:
-        logger.warning(note)
+        log.warning(note)
     return cohort

@@ -36,6 +36,11 @@ class CohortSummary(BaseModel):
     notes: list[str] = []
 
 
+def people_by(column: str, rows: "pd.DataFrame") -> str:
+    """Such as: 98 in 'AD', 98 in 'CN'."""
+    return ", ".join(f"{count:,} in {name!r}" for name, count in rows.groupby(column)["subject"].nunique().items())
+
+
 @dataclass(frozen=True)
 class Cohort:
     manifest: "pd.DataFrame"

@@ -1,6 +1,5 @@
 """Grouping files that need no labels into scans, by the steps that ingest takes."""
 
-import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,8 +14,8 @@ from neurosweep.cohort.reading import read_delivery
 from neurosweep.cohort.sources.discovery import TABLES
 from neurosweep.cohort.sources.unpacking import files_in, is_packed, unpacked
 from neurosweep.errors import UserError
+from neurosweep.progress import log
 
-log = logging.getLogger(__name__)
 _WEAK = "Nothing but weak evidence from the pixels says which slices make up this scan."
 _UNLINKED = "Neither their names nor their pixels show that these slices are of one person."
 

@@ -12,8 +12,11 @@ from neurosweep.evaluation.intervals import intervals, with_classes
 from neurosweep.evaluation.metrics import by_class, defined, score, tally
 from neurosweep.evaluation.predictions import Predictions
 
+Summary = dict[str, Any]
+"""Each metric by name, beside `intervals` and the counts `rows`, `scans` and `subjects`."""
 
-def summarize(p: Predictions, classes: Sequence[str], columns: pd.DataFrame | None = None) -> dict[str, Any]:
+
+def summarize(p: Predictions, classes: Sequence[str], columns: pd.DataFrame | None = None) -> Summary:
     """Metrics and intervals: overall, per class, per pair and per group. `columns` has one row for each row of `p`."""
     if len(classes) != p.logits.shape[1] or (columns is not None and len(columns) != len(p)):
         raise ValueError("Give one class name for each column of the logits, and one table row for each row.")
@@ -48,11 +51,11 @@ def summarize(p: Predictions, classes: Sequence[str], columns: pd.DataFrame | No
     }
 
 
-def _counts(p: Predictions) -> dict[str, Any]:
+def _counts(p: Predictions) -> Summary:
     return {"rows": len(p), "scans": len(np.unique(p.scans)), "subjects": len(p.subject_labels)}
 
 
-def _measured(p: Predictions) -> dict[str, Any]:
+def _measured(p: Predictions) -> Summary:
     return {**score(p), "intervals": intervals(p), **_counts(p)}
 
 

@@ -21,12 +21,12 @@ def preprocess(image: Image, config: PreprocessConfig) -> np.ndarray:
 
 
 @contextmanager
-def naming(file: Path) -> Iterator[None]:
+def naming(file: Path | str) -> Iterator[None]:
     """Say which file an error in the block is about."""
     try:
         yield
     except UserError as error:
-        raise UserError(f"{file}: {error}") from error
+        raise type(error)(f"{file}: {error}") from error
 
 
 def run_steps(image: Image, config: PreprocessConfig) -> Image:

@@ -1,6 +1,5 @@
 """Showing what preprocessing does to scans, before any training."""
 
-import logging
 import os
 import re
 from collections import Counter
@@ -20,8 +19,7 @@ from neurosweep.imaging.quality import flags, measure
 from neurosweep.imaging.read import read_image
 from neurosweep.imaging.slicing import to_mni
 from neurosweep.parallel import in_parallel
-
-log = logging.getLogger(__name__)
+from neurosweep.progress import log
 
 _TILE, _CAPTION, _COLUMNS, _MOST_PAIRS = 168, 18, 4, 48
 Pair = tuple[str, np.ndarray, np.ndarray]

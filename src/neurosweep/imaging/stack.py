@@ -1,43 +1,54 @@
 """Preprocessing a cohort into one array on disk."""
 
-import inspect
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
-from neurosweep.files import atomic, digest, file_digest
-from neurosweep.imaging.config import STEPS, PreprocessConfig
+from neurosweep.files import atomic, digest, file_digest, read_or_set_aside
+from neurosweep.imaging.config import PreprocessConfig
+from neurosweep.imaging.image import Image
 from neurosweep.imaging.intensity import dimmed
 from neurosweep.imaging.preprocess import naming, preprocess, run_steps, to_slices
 from neurosweep.imaging.quality import flags, measure
-from neurosweep.imaging.read import read_image
+from neurosweep.imaging.read import content_digest, read_image
 from neurosweep.parallel import in_parallel
+from neurosweep.user_code import source_files
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def cached_slices(image: Image, config: PreprocessConfig, cache: Path | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """What `preprocess` gives. With a `cache`, a volume is processed once, and also gives its quality measures."""
+    if image.affine is None or cache is None:
+        return preprocess(image, config), None
+    # A content digest leaves out the header, which users do correct.
+    code = [*sorted(Path(__file__).parent.rglob("*.py")), *source_files(config.callables())]
+    method = [config.model_dump(mode="json"), list(map(file_digest, code))]
+    entry = cache / f"{digest([content_digest(image), image.affine.tolist(), image.sequence, method])}.npz"
+    if not (stored := read_or_set_aside(entry, lambda file: dict(np.load(file)))):
+        result = run_steps(image, config)
+        stored = {"slices": to_slices(result, config), "measures": measure(image, result)}
+        with atomic(entry) as scratch:
+            np.savez_compressed(scratch, **stored)
+    return stored["slices"], stored["measures"]
 
 
 def write_stack(
-    files: list[Path], digests: list[str], config: PreprocessConfig, out: Path, cache: Path, gains: Sequence[float] = ()
-) -> pd.DataFrame:
+    files: list[Path], config: PreprocessConfig, out: Path, cache: Path, gains: Sequence[float] = ()
+) -> "pd.DataFrame":
     """Write the slices of all files as one uint8 .npy (N, height, width), and return each slice's `item` and `flag`.
 
     `gains` put the slices of each scan on one scale.
     """
-    method = [config.model_dump(mode="json"), _code_stamp(config)]
+    import pandas as pd
 
     def process(item: int) -> tuple[np.ndarray, np.ndarray | None]:
         image = dimmed(read_image(files[item]), gains[item] if gains else 1)
         with naming(files[item]):
-            if image.affine is None:
-                return preprocess(image, config), None
-            # A content digest leaves out the header, which users do correct.
-            entry = cache / f"{digest([digests[item], image.affine.tolist(), image.sequence, method])}.npz"
-            if not entry.exists():
-                result = run_steps(image, config)
-                with atomic(entry) as scratch:
-                    np.savez_compressed(scratch, slices=to_slices(result, config), measures=measure(image, result))
-        with np.load(entry) as stored:
-            return stored["slices"], stored["measures"]
+            return cached_slices(image, config, cache)
 
     counts, measured = [], {}
     header = {"descr": "|u1", "fortran_order": False}
@@ -54,9 +65,3 @@ def write_stack(
     flagged = dict(zip(measured, flags(list(measured.values())), strict=True))
     items = np.repeat(np.arange(len(files)), counts)
     return pd.DataFrame({"item": items, "flag": [flagged.get(item, "") for item in items.tolist()]})
-
-
-def _code_stamp(config: PreprocessConfig) -> list[str]:
-    """The digests of this package's source, and of the modules that hold users' own steps."""
-    own = [getattr(inspect.getmodule(STEPS.load(name)), "__file__", None) for name in config.callables()]
-    return [file_digest(Path(file)) for file in [*sorted(Path(__file__).parent.rglob("*.py")), *own] if file]

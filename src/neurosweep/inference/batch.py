@@ -1,46 +1,70 @@
-"""Predictions for files and folders."""
+"""Answers for the scans in files and folders."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict, TypeVar
 
-from neurosweep.cohort.scans import find_scans
+from neurosweep.cohort.scans import FoundScan, find_scans
 from neurosweep.errors import UserError
 from neurosweep.files import readable
 from neurosweep.inference.bundle import Bundle, Prediction
 from neurosweep.parallel import in_parallel
 
+T = TypeVar("T")
+
+
+class Answer(TypedDict):
+    """An entry of `predict --json`."""
+
+    path: str
+    label: str
+    probabilities: dict[str, float]
+    slices: int
+    unlike_training: bool
+    warnings: list[str]
+    overlays: NotRequired[list[str]]
+
+
+def predict_each(
+    bundle: Bundle, scans: Sequence[FoundScan], keep: Callable[[int, Prediction], T], cache: Path | None = None
+) -> tuple[list[T], list[str]]:
+    """On every core: what `keep` takes from each scan's number and answer, and why the other scans have none."""
+
+    def answer(number: int) -> T | UserError:
+        try:
+            return keep(number, bundle.predict(scans[number].files, cache))
+        except UserError as error:
+            return error
+
+    results = list(in_parallel(answer, range(len(scans)), "Predicting", "scans"))
+    problems = [str(each) for each in results if isinstance(each, UserError)]
+    return [each for each in results if not isinstance(each, UserError)], problems
+
 
 def predict_paths(
     bundle: Bundle, paths: Sequence[Path], *, by_scan: bool = False, explain: Path | None = None
-) -> list[dict[str, Any]]:
+) -> list[Answer]:
     """An answer for each picture or volume or, with `by_scan`, for each set of slices that belong together."""
 
-    def answer(number: int) -> dict[str, Any] | str:
-        """Or what is wrong with the scan."""
+    def keep(number: int, found: Prediction) -> Answer:
         scan = scans[number]
-        shown = Path(readable(scan.shown))
-        try:
-            prediction = bundle.predict(scan.files)
-        except UserError as error:
-            return error.about(shown)
-        fields: dict[str, Any] = {
-            "path": str(shown),
-            "label": prediction.label,
-            "probabilities": prediction.probabilities,
-            "slices": len(prediction.slices),
-            "unlike_training": bool(prediction.warnings),
-            "warnings": prediction.warnings + [scan.doubt] * bool(scan.doubt),
-        }
+        answer = Answer(
+            path=readable(scan.shown),
+            label=found.label,
+            probabilities=found.probabilities,
+            slices=len(found.slices),
+            unlike_training=bool(found.warnings),
+            warnings=found.warnings + [scan.doubt] * bool(scan.doubt),
+        )
         if explain:
-            fields["overlays"] = _overlays(bundle, prediction, explain / f"{number:04}-{shown.stem}")
-        return fields
+            answer["overlays"] = _overlays(bundle, found, explain / f"{number:04}-{readable(scan.shown.stem)}")
+        return answer
 
     with find_scans(paths, bundle.card.sequence, group=by_scan) as scans:
-        results = list(in_parallel(answer, range(len(scans)), "Predicting", "scans"))
-    if problems := [each for each in results if isinstance(each, str)]:
+        answers, problems = predict_each(bundle, scans, keep)
+    if problems:
         raise UserError("\n".join(problems))
-    return [each for each in results if isinstance(each, dict)]
+    return answers
 
 
 def _overlays(bundle: Bundle, prediction: Prediction, stem: Path) -> list[str]:

@@ -1,17 +1,19 @@
 """`bundle.json`: everything about a model apart from its weights."""
 
-import json
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from neurosweep.caveats import Caveats
 from neurosweep.errors import UserError
 from neurosweep.evaluation.calibration import Calibration
+from neurosweep.files import digest, file_digest, read, read_json
 from neurosweep.imaging.config import PreprocessConfig
 from neurosweep.models.config import ModelConfig
 
 FORMAT = 1
+REMEDY = "A model needs its whole folder. Copy it again, or in a study type `neurosweep run`."
 
 
 class Member(BaseModel):
@@ -21,20 +23,16 @@ class Member(BaseModel):
     forest: bool = False
 
 
-class Card(BaseModel):
+class Card(Caveats, serialize_by_alias=True, validate_by_name=True):
     format: int = FORMAT
     name: str
     classes: list[str]
-    apart: dict[str, str] = {}
+    unmeasured_classes: dict[str, str] = Field({}, alias="apart")
     """The classes that were trained on but had too few people to be measured, with the reason."""
     preprocess: PreprocessConfig
     sequence: str | None = None
     members: list[Member]
     calibration: dict[Literal["scan", "slice"], Calibration]
-    leaky: bool = False
-    subject_level: bool = True
-    """False when the evidence for who is who was weak, so that its scores may be inflated."""
-    simulated: bool = False
     validated: bool = True
     versions: dict[str, str] = {}
     """Hashes of the data, the code and the split that made it."""
@@ -42,9 +40,12 @@ class Card(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> "Card":
         path = folder / "bundle.json"
-        if not path.is_file():
-            raise UserError(f"{folder} is not a model bundle: it has no bundle.json.")
-        stored = json.loads(path.read_bytes())
+        stored = read(path, read_json, REMEDY)
         if stored["format"] > FORMAT:
             raise UserError(f"{path} has format {stored['format']}, and this release reads up to {FORMAT}. Upgrade it.")
         return cls(**stored)
+
+
+def bundle_digest(folder: Path) -> str:
+    """Names a bundle by all its files."""
+    return digest({path.name: file_digest(path) for path in folder.glob("*")})

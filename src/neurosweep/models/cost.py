@@ -1,6 +1,8 @@
 """What a network costs."""
 
-import logging
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -8,15 +10,40 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from neurosweep.errors import UserError
+from neurosweep.imaging.preprocess import naming
 from neurosweep.models.config import ARCHITECTURES, ModelConfig, check_architecture
+from neurosweep.models.export import export_onnx
 from neurosweep.models.network import Network, build
-
-log = logging.getLogger(__name__)
+from neurosweep.progress import log
 
 
 def cost(config: ModelConfig, classes: int, size: tuple[int, int]) -> dict[str, int]:
     """Parameters, and the FLOPs of one image's convolutions and matrix products (a multiply-add counts as two)."""
     return _count(_blank(config, classes, size), size)
+
+
+def try_models(
+    models: Iterable[ModelConfig], classes: int, size: tuple[int, int], *, export: bool = False
+) -> tuple[dict[ModelConfig, tuple[int, int]], dict[ModelConfig, str]]:
+    """Build each network once: the parameters and FLOPs of those that work, and the errors of the others.
+
+    A wrong name, size or weights file is raised, as is a network that cannot be exported, or the error of them all.
+    """
+    costs, errors = {}, {}
+    for model in dict.fromkeys(models):
+        try:
+            network = build(model, classes, size).eval()
+            costs[model] = sum(p.numel() for p in network.parameters()), _count(network, size)["flops"]
+        except UserError:
+            raise
+        except Exception as error:  # A user's own module can raise anything.
+            errors[model] = f"{type(error).__name__}: {error}"
+        if export and model in costs and (model.from_library or model.callables()):
+            with tempfile.TemporaryDirectory() as scratch, naming(model.architecture):
+                export_onnx(network, size, Path(scratch, "trial.onnx"))
+    if not costs:
+        raise UserError(f"{model.architecture} cannot be built. {errors[model]}")
+    return costs, errors
 
 
 def survey(names: list[str], classes: int, size: tuple[int, int]) -> list[dict[str, Any]]:

@@ -5,58 +5,51 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from neurosweep.errors import UserError
 from neurosweep.files import atomic
 from neurosweep.models.network import Network
+from neurosweep.models.pooling import AreaPool
+from neurosweep.models.runtime import OUTPUTS, Runner, onnx_runner
 
 _TOLERANCE = 1e-3
 
 
-class _Embedding(nn.Module):
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        return self.network.embed(images)
-
-
 def export_onnx(network: Network, size: tuple[int, int], path: Path) -> None:
     """Write a graph from `images` (N, 1, H, W) to `logits` and `features`, if ONNX Runtime agrees with torch."""
-    model = _Embedding(copy.deepcopy(network)).cpu().eval()
-    images = torch.rand(3, 1, *size, generator=torch.Generator().manual_seed(0))
-    outputs = ["logits", "features"]
+    model = copy.deepcopy(network).cpu().eval()
+    for name, layer in list(model.named_modules()):
+        if (
+            type(layer) is nn.AdaptiveAvgPool2d
+            and all(sides := tuple(np.full(2, layer.output_size)))
+            and max(sides) > 1
+        ):
+            model.set_submodule(name, AreaPool(sides))
+    model.forward = model.embed  # type: ignore[method-assign, assignment]
+    axes = {name: {0: "slices"} for name in ["images", *OUTPUTS]}
     with atomic(path) as scratch, warnings.catch_warnings(action="ignore"):
         try:
-            # The tracing exporter takes a fraction of the time of the newer one, and needs no further package.
+            # The tracing exporter is deprecated, but takes a sixth of the newer one's time or less.
+            example = (torch.zeros(2, 1, *size),)
             torch.onnx.export(
-                model,
-                (images[:2],),
-                str(scratch),
-                input_names=["images"],
-                output_names=outputs,
-                dynamic_axes={name: {0: "slices"} for name in ["images", *outputs]},
-                opset_version=18,
-                dynamo=False,
+                model, example, scratch, input_names=["images"], output_names=OUTPUTS, dynamic_axes=axes, dynamo=False
             )
         except RuntimeError as error:
-            raise UserError(f"This network cannot be exported to ONNX: {str(error).splitlines()[0]}") from error
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        session = onnxruntime.InferenceSession(str(scratch), options, providers=["CPUExecutionProvider"])
-        # Another batch size than the traced one shows up a graph that fixed it.
-        with torch.no_grad():
-            for name, found, wanted in zip(
-                outputs, session.run(outputs, {"images": images.numpy()}), model(images), strict=True
-            ):
-                limit = _TOLERANCE * max(1.0, float(wanted.abs().max()))
-                if found.shape != wanted.shape or not np.allclose(found, wanted.numpy(), rtol=0, atol=limit):
-                    raise UserError(
-                        f"ONNX Runtime and torch give different {name} for this network, so it was not exported. "
-                        "Its weights must be finite, and its forward must not branch on values or on the batch size."
-                    )
+            cause = str(error).splitlines()[0].partition(" Please")[0]
+            raise UserError(f"This network cannot be exported to ONNX, so it could not be served: {cause}") from error
+        if not agrees(copy.deepcopy(network).cpu().eval(), onnx_runner(scratch), size):
+            raise UserError(
+                "ONNX Runtime and torch give different outputs for this network, so it was not exported. "
+                "Its weights must be finite, and its forward must not branch on values or on the batch size."
+            )
+
+
+def agrees(network: Network, runner: Runner, size: tuple[int, int]) -> bool:
+    """On another batch size than the traced one, which shows up a graph that fixed it."""
+    images = np.random.default_rng(0).random((3, 1, *size), np.float32)
+    return all(
+        found.shape == wanted.shape and np.allclose(found, wanted, 0, _TOLERANCE * max(1.0, abs(wanted).max()))
+        for found, wanted in zip(runner(images), network.embed_array(images), strict=True)
+    )

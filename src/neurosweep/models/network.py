@@ -1,9 +1,10 @@
 """A classifier: input scaling, an architecture's body, and a linear head."""
 
 import bisect
-import logging
 from pathlib import Path
 
+import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -13,8 +14,8 @@ from neurosweep.models.config import ARCHITECTURES, INITIALIZERS, ModelConfig
 from neurosweep.models.initializers import glorot_uniform, initialize
 from neurosweep.models.library import LibraryModel
 from neurosweep.models.weights import fill, read_weights
+from neurosweep.progress import log
 
-log = logging.getLogger(__name__)
 _LARGE_ENOUGH = 512
 
 
@@ -39,6 +40,10 @@ class Network(nn.Module):
         images = (images - self.mean) / self.std
         features = self.body(images if self.channels == 1 else images.expand(-1, self.channels, -1, -1))
         return self.head(features), features
+
+    @torch.no_grad()
+    def embed_array(self, images: np.ndarray) -> list[np.ndarray]:
+        return [output.cpu().numpy() for output in self.embed(torch.from_numpy(images).to(self.mean.device))]
 
     def blocks(self) -> list[list[nn.Module]]:
         """Groups of modules from the input to the head, which together hold every parameter."""
@@ -76,6 +81,13 @@ def build(config: ModelConfig, classes: int, size: tuple[int, int], *, load_weig
         # A user's own module keeps its layout, since the common `x.view(len(x), -1)` fails on this one.
         network.to(memory_format=torch.channels_last)
     return network.train()
+
+
+def restore(config: ModelConfig, classes: int, size: tuple[int, int], weights: bytes) -> Network:
+    """A trained network in evaluation mode, from the bytes of its safetensors file."""
+    network = build(config, classes, size, load_weights=False)
+    fill(network, safetensors.torch.load(weights), "the model")
+    return network.eval()
 
 
 def _body(config: ModelConfig, size: tuple[int, int]) -> nn.Module:

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from neurosweep.cohort.manifest import CohortSummary
+from neurosweep.cohort.summaries import BalanceSummary, CheckResult
 from neurosweep.evaluation.predictions import Predictions
+from neurosweep.evaluation.summary import Summary
 from neurosweep.inference.bundle import Bundle
 from neurosweep.sweep.results import Candidate, Results
 
@@ -17,10 +19,10 @@ class Findings:
     name: str
     results: Results
     bundle: Bundle
-    cohort: dict[str, Any]
+    cohort: CohortSummary
     split_notes: list[str]
-    checks: list[dict[str, Any]]
-    balance: list[dict[str, Any]]
+    checks: list[CheckResult]
+    balance: list[BalanceSummary]
     images: np.ndarray
     slices: pd.DataFrame
     """For each of `images`: its `path`, `label`, `subject`, `scan`, `split` and `flag`."""
@@ -29,7 +31,7 @@ class Findings:
     """The plan's row for each row of `test["slice"]`."""
     test: dict[str, Predictions]
     """The winner's calibrated predictions, per `scan` and per `slice`."""
-    summary: dict[str, dict[str, Any]]
+    summary: dict[str, Summary]
 
     @property
     def unit(self) -> str:
@@ -41,7 +43,7 @@ class Findings:
         return next(row for row in self.results.candidates if row.name == self.results.winner)
 
     @cached_property
-    def balancings(self) -> list[dict[str, Any]]:
+    def balancings(self) -> list[BalanceSummary]:
         """The first fold's counts for each of the grid's balancers, that of the best combination first."""
         plans = {cell.key: cell.combination.balance.name for cell in self.results.cells}
         counts = {each["plan"]: each for each in self.balance if each["fold"] == 0}

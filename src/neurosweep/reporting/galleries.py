@@ -1,6 +1,5 @@
 """The slices that the report shows: blends, explanations and mistakes."""
 
-import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +10,8 @@ from PIL import Image
 from neurosweep.cohort.balancing.blend import blend
 from neurosweep.errors import UserError
 from neurosweep.inference import explain
+from neurosweep.progress import log
 from neurosweep.reporting.findings import Findings
-
-log = logging.getLogger(__name__)
 
 MOST_MISTAKES = 12
 MOST_EXPLAINED = 4

@@ -10,13 +10,13 @@ import jinja2
 import pandas as pd
 from PIL import Image
 
+from neurosweep.evaluation.gate import beats_chance
 from neurosweep.evaluation.metrics import LOWER_IS_BETTER, METRICS
 from neurosweep.files import atomic, write_text
 from neurosweep.frames import write_csv
 from neurosweep.reporting import canvas, galleries, score_figures, sweep_figures, tables, wording
 from neurosweep.reporting.findings import Findings
 from neurosweep.reporting.grid_figure import heat_map
-from neurosweep.tracking.gate import beats_chance
 
 _LATEX = {letter: rf"\{letter}" for letter in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

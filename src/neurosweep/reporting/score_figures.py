@@ -9,13 +9,14 @@ from matplotlib.figure import Figure
 
 from neurosweep.evaluation import curves
 from neurosweep.evaluation.predictions import Predictions
+from neurosweep.evaluation.summary import Summary
 from neurosweep.reporting.canvas import BLUE, CLASS_COLOURS, INK, PALE
 from neurosweep.reporting.wording import number, short
 
 _SIZE = (3.5, 3.5)
 
 
-def confusion(summary: dict[str, Any]) -> Figure | None:
+def confusion(summary: Summary) -> Figure | None:
     """Counts, shaded by their share of the row. A class without test rows has a column only."""
     if not summary["confusion"]:
         return None
@@ -37,7 +38,7 @@ def confusion(summary: dict[str, Any]) -> Figure | None:
     return figure
 
 
-def roc(scans: Predictions, summary: dict[str, Any]) -> Figure | None:
+def roc(scans: Predictions, summary: Summary) -> Figure | None:
     if not (found := curves.roc(scans, summary["classes"])):
         return None
     figure, plot = _unit_square("ROC", "false positive rate", "true positive rate")

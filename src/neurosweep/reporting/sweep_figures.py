@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from neurosweep.cohort.summaries import BalanceSummary
 from neurosweep.reporting.canvas import BLUE, GREY, INK, ORANGE, PALE
 from neurosweep.reporting.wording import metric_name, short
 from neurosweep.sweep.results import Cell, Results
@@ -17,13 +18,17 @@ MOST_DIFFERENCES = 30
 _CURVES = {"cut": ("#c3cad2", 0.8), "finished": (BLUE, 0.9), "diverged or failed": (INK, 0.9), "winner": (ORANGE, 2)}
 
 
-def balance(counts: dict[str, Any]) -> Figure:
+def balance(counts: BalanceSummary) -> Figure:
     classes = list(counts["before"])
     figure = Figure((9.6, 1 + 0.42 * len(classes)))
     plots = figure.subplots(1, 2, sharey=True)
-    for plot, (title, prefix) in zip(plots, {"Images": "", "People": "people_"}.items(), strict=True):
-        for when, shift, colour in ("before", -0.2, GREY), ("after", 0.2, BLUE):
-            values = list(counts[prefix + when].values())
+    panels = {
+        "Images": (counts["before"], counts["after"]),
+        "People": (counts["people_before"], counts["people_after"]),
+    }
+    for plot, (title, (before, after)) in zip(plots, panels.items(), strict=True):
+        for when, found, shift, colour in ("before", before, -0.2, GREY), ("after", after, 0.2, BLUE):
+            values = list(found.values())
             bars = plot.barh(np.arange(len(classes)) + shift, values, 0.38, color=colour, label=when)
             plot.bar_label(bars, [f"{value:,}" for value in values], padding=3)
         plot.set(title=title, xticks=[], xmargin=0.12)

@@ -98,7 +98,7 @@ def frame(results: Results) -> pd.DataFrame:
             | {axis: row.axes.get(axis) for axis in results.axes}
             | {f"{role}.{name}": found.get(name) for role, found in scores.items() for name in METRICS}
             | row.model_dump(include={"epochs", "seconds", "parameters", "flops"})
-            | {"leaky": results.leaky, "subject_level": results.subject_level}
+            | results.flags
         )
 
     return pd.DataFrame(map(record, results.candidates), dtype=object)

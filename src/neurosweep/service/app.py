@@ -11,7 +11,6 @@ import jinja2
 from fastapi import FastAPI, Query, Request
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
-from mlflow.utils.fastapi_utils import fastapi_telemetry_kwargs
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -61,7 +60,7 @@ def create_app(service: Service) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         exception_handlers={UserError: _refuse},
-        **fastapi_telemetry_kwargs(logs=False, tracing=False, metrics=False),
+        telemetry={"logs": False, "tracing": False, "metrics": False},
     )
     app.add_middleware(Guard, config=service.config, metrics=service.metrics)
     for add_routes in _scoring, _monitoring, _pages:

@@ -1,14 +1,14 @@
 """The server's settings."""
 
 import ipaddress
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurosweep.errors import UserError
-from neurosweep.files import STATE
+from neurosweep.files import STATE, state_folder
 
-FOLDER = f"{STATE}/serving"
 TOKEN = "NEUROSWEEP_TOKEN"
 _SHORTEST_TOKEN = 16
 
@@ -34,6 +34,16 @@ class ServeConfig:
                 f"Other machines can reach {self.host!r}, so it needs a token of at least {_SHORTEST_TOKEN} "
                 f"characters. Set one with: export {TOKEN}=$(openssl rand -hex 24)"
             )
+
+
+def serving_folder(root: Path) -> Path:
+    """For a read-only study, a temporary copy."""
+    own, folder = root / STATE / "serving", state_folder(root) / "serving"
+    if own.is_dir() and not folder.exists():
+        folder.mkdir()
+        for file in own.iterdir():
+            shutil.copyfile(file, folder / file.name)
+    return folder
 
 
 def is_loopback(host: str) -> bool:

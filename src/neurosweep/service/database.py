@@ -5,6 +5,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from neurosweep.files import read_or_set_aside
+
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
@@ -20,11 +22,20 @@ CREATE TABLE IF NOT EXISTS watch (one INTEGER PRIMARY KEY, status TEXT);
 """
 
 
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
+    try:
+        return connection.executescript(_SCHEMA).connection
+    except sqlite3.OperationalError as error:  # Locked or full, which is no damage.
+        raise PermissionError(f"{path} cannot be opened: {error}") from error
+
+
 class Database:
+    """Calling it runs one statement. Threads take turns."""
+
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._connection = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
-        self._connection.executescript(_SCHEMA)
+        self._connection = read_or_set_aside(path, _connect) or _connect(path)
         self._lock = threading.Lock()
 
     def __call__(self, statement: str, *values: Any) -> list[Any]:

@@ -1,20 +1,19 @@
 """Keeping the served model on its alias in the registry."""
 
-import logging
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from neurosweep.errors import UserError
-from neurosweep.inference.bundle import bundle_digest
+from neurosweep.inference.card import bundle_digest
+from neurosweep.progress import log
 from neurosweep.service.config import ServeConfig
 from neurosweep.service.model import Model
 from neurosweep.tracking.registry import Registry, Version
 
 Reason = Literal["registry", "refused", "load"]
 RETRY_SECONDS = 15
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from neurosweep.inference.drift.baseline import forget_baseline, read_baseline, record_baseline
 from neurosweep.inference.drift.comparison import Comparison, compare
 from neurosweep.inference.drift.reference import SLICES, Reference, Table, table
+from neurosweep.progress import log
 from neurosweep.service.config import ServeConfig
 from neurosweep.service.database import Database
 
@@ -24,7 +25,6 @@ _HOUR, _YEAR = 3600, 365 * 86400
 # the server looks, the levels of a year's looks then sum to the budget, plus the week that it starts with.
 _SAVED_YEARS, _SPENT = 7 / 365, 0.25
 _OPEN_SCANS = 10_000
-log = logging.getLogger(__name__)
 
 
 class Watch(BaseModel):

@@ -1,6 +1,5 @@
 """Starting the server."""
 
-import logging
 import os
 import socket
 import sys
@@ -8,16 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
-from mlflow.exceptions import MlflowException
 from threadpoolctl import threadpool_limits
 
 from neurosweep.errors import UserError
+from neurosweep.progress import log
 from neurosweep.service.app import create_app
 from neurosweep.service.config import ServeConfig
 from neurosweep.service.service import Service
 from neurosweep.tracking.registry import Registry
-
-log = logging.getLogger(__name__)
+from neurosweep.tracking.runs import OUTAGES
 
 
 def run(source: Registry | Path, alias: str, config: ServeConfig) -> None:
@@ -33,7 +31,7 @@ def run(source: Registry | Path, alias: str, config: ServeConfig) -> None:
             raise UserError(f"Port {config.port} of {config.host} cannot be used ({error}). Choose another.") from None
         try:
             service = Service(source, alias, config)
-        except MlflowException as error:
+        except OUTAGES as error:
             raise UserError(f"The registry gave no answer: {error}") from None
         listener.listen(2048)
         host = f"[{config.host}]" if family == socket.AF_INET6 else config.host

@@ -1,7 +1,6 @@
 """The running service: its model, its workers, and what it remembers."""
 
 import asyncio
-import logging
 import sqlite3
 import threading
 import time
@@ -14,19 +13,20 @@ from typing import TypeVar
 from joblib import cpu_count
 
 from neurosweep.files import digest
+from neurosweep.inference.bundle import Scan
+from neurosweep.progress import log
 from neurosweep.service import labels
 from neurosweep.service.config import ServeConfig
 from neurosweep.service.database import Database
 from neurosweep.service.follower import Follower
 from neurosweep.service.metrics import Metrics
-from neurosweep.service.model import Answer, Files, Model, Scored
+from neurosweep.service.model import Answer, Model, Scored
 from neurosweep.service.monitor import Monitor
 from neurosweep.service.status import Status
 from neurosweep.tracking.registry import Registry
 
 POLL_SECONDS = 1
 T = TypeVar("T")
-log = logging.getLogger(__name__)
 
 
 class Service:
@@ -52,7 +52,7 @@ class Service:
 
         # Apart, so that a registry that hangs does not hold up the drift tests.
         threading.Thread(target=repeat, args=[self.follower.poll], daemon=True).start()
-        (watcher := threading.Thread(target=repeat, args=[self._look], daemon=True)).start()
+        (watcher := threading.Thread(target=repeat, args=[self._test_for_drift], daemon=True)).start()
         try:
             with self.scorers, self.explainers:
                 yield
@@ -64,7 +64,7 @@ class Service:
     async def offload(self, work: Callable[[], T], *, slow: bool = False) -> T:
         return await asyncio.get_running_loop().run_in_executor(self.explainers if slow else self.scorers, work)
 
-    def predict(self, scans: Iterable[Files], scan_id: str | None = None) -> list[Answer]:
+    def predict(self, scans: Iterable[Scan], scan_id: str | None = None) -> list[Answer]:
         """All by one version. Nothing is recorded unless every scan is answered."""
         model = self.follower.model
         scored = [model.score(files, part=bool(scan_id)) for files in scans]
@@ -79,7 +79,7 @@ class Service:
             model_version=model.version,
             alias=self.follower.alias if self.follower.registry else None,
             classes=model.bundle.card.classes,
-            caveats=model.caveats,
+            caveats=model.bundle.card.sentences,
             reload_problem=problem.reason if problem else None,
             last_prediction=self.started,
         )
@@ -90,7 +90,7 @@ class Service:
             status.last_prediction = labels.last_prediction(self.database) or self.started
         return status
 
-    def _look(self) -> None:
+    def _test_for_drift(self) -> None:
         with self._remembering():
             self.monitor.look(self.follower.model.reference)
 

@@ -24,9 +24,6 @@ class Upload:
     parts: list[tuple[str, IO[bytes]]]
     scan_id: str | None
 
-    def __len__(self) -> int:
-        return len(self.parts)
-
     def __iter__(self) -> Iterator[tuple[str, bytes]]:
         for name, file in self.parts:
             file.seek(0)

@@ -10,17 +10,29 @@ import pandas as pd
 
 from neurosweep.evaluation.predictions import Predictions, concatenate, log_softmax
 from neurosweep.files import digest
+from neurosweep.imaging.config import PreprocessConfig
 from neurosweep.sweep.grid import Combination
 from neurosweep.sweep.results import Cell
 from neurosweep.training.job import Job, predictions
 from neurosweep.training.record import logits_file
 
+# The settings of format 1. Any other enters a key only when it is changed, so that a new one keeps the cache.
+_ALWAYS_IN_KEY = {
+    "model": "architecture initializer pooling dropout width channels pretrained weights standardize",
+    "train": "optimizer rate batch epochs momentum weight_decay clip schedule plateau_factor plateau_patience patience "
+    "freeze blockwise blockwise_epochs head penalty trees",
+    "augment": "enabled rotation zoom shift shear flip_horizontal flip_vertical brightness",
+    "balance": "method smote_k enn_k other_subjects seed",
+}
+
 
 @dataclass(frozen=True)
-class Bench:
+class SweepInputs:
     """What all cells of a sweep share."""
 
     images: Path
+    preprocess: PreprocessConfig
+    """How the images were made."""
     plans: dict[tuple[str, int], pd.DataFrame]
     """By balancer's name and fold."""
     classes: list[str]
@@ -45,13 +57,20 @@ class Bench:
     def cells(self, combination: Combination, seeds: Sequence[int]) -> list[Cell]:
         plan, stamp = combination.balance.name, self.stamp(combination)
         folds = [fold for name, fold in self.plans if name == plan]
-        # Like the device, the precision that the device prefers is no part of a cell's key.
-        settings = dict(item for item in combination.settings().items() if item != ("train.precision", "auto"))
+        inert = combination.inert()
+        settings = {
+            f"{section}.{key}": value
+            for section, always in _ALWAYS_IN_KEY.items()
+            for key, value in getattr(combination, section)
+            if f"{section}.{key}" not in inert
+            and (key in always.split() or value != type(getattr(combination, section)).model_fields[key].default)
+        }
         return [
             Cell(
                 key=digest([settings, self._plan_digests[plan, fold], fold, seed, self.metric, stamp]),
                 name=combination.name + f" fold {fold}" * (len(folds) > 1) + f" seed {seed}" * (len(seeds) > 1),
                 combination=combination,
+                preprocess=self.preprocess,
                 fold=fold,
                 seed=seed,
             )

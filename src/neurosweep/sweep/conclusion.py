@@ -1,6 +1,6 @@
 """What a finished sweep shows: the ranking, the winner, and the effects of the axes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -12,29 +12,17 @@ from neurosweep.sweep.ranking import by_name, candidate, mean_metrics, ranked
 from neurosweep.sweep.results import Candidate, Cell, Results
 from neurosweep.sweep.rounds import Rounds
 
-Costs = dict[ModelConfig, dict[str, int]]
 
-
-def model_costs(cells: Sequence[Cell], classes: int, size: tuple[int, int]) -> Costs:
-    """Build each network once. A wrong name or missing weights then stop the sweep before any training."""
-    from neurosweep.models.cost import cost
-    from neurosweep.models.network import build
-
-    models = dict.fromkeys(cell.combination.model for cell in cells)
-    for model in models:
-        if model.pretrained or model.weights:
-            build(model, classes, size)
-    return {model: cost(model, classes, size) for model in models}
-
-
-def conclude(results: Results, rounds: Rounds, costs: Costs, items: pd.DataFrame) -> Results:
-    bench, groups = rounds.bench, by_name(results.cells)
+def conclude(
+    results: Results, rounds: Rounds, costs: Mapping[ModelConfig, tuple[int, int]], items: pd.DataFrame
+) -> Results:
+    inputs, groups = rounds.inputs, by_name(results.cells)
     rows = ranked((candidate(cells) for cells in groups.values()), results.metric)
     for row in rows:
         cells = groups[row.name]
-        row.parameters, row.flops = (costs[cells[0].combination.model][name] for name in ("parameters", "flops"))
+        row.parameters, row.flops = costs.get(cells[0].combination.model, (None, None))
         if results.leaky and row.validation:
-            row.test = mean_metrics([score(bench.predictions([cell], "test")) for cell in cells])
+            row.test = mean_metrics([score(inputs.predictions([cell], "test")) for cell in cells])
 
     top = [row for row in rows if row.status == "finished"][: rounds.config.ensemble]
     if len(top) > 1:
@@ -45,7 +33,7 @@ def conclude(results: Results, rounds: Rounds, costs: Costs, items: pd.DataFrame
             axes={"members": [row.name for row in top]},
             cells=[cell.key for cell in members],
             epochs=max(row.epochs for row in top),
-            validation=mean_metrics([score(fold.by_scan()) for fold in bench.by_fold(members)]),
+            validation=mean_metrics([score(fold.by_scan()) for fold in inputs.by_fold(members)]),
         )
         rows.append(ensemble)
     rows = ranked(rows + ([] if results.leaky else _covariates(items, results.classes)), results.metric)
@@ -67,7 +55,7 @@ def _compare(results: Results, rounds: Rounds) -> None:
             Outcome(
                 {axis: values[0] for axis, values in results.axes.items()} | cells[0].combination.axes,
                 [
-                    [fold.by_scan() for fold in rounds.bench.by_fold([cell for cell in cells if cell.seed == seed])]
+                    [fold.by_scan() for fold in rounds.inputs.by_fold([cell for cell in cells if cell.seed == seed])]
                     for seed in rounds.config.seeds
                     if candidate(cells).validation
                 ],

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from neurosweep.caveats import Caveats
+from neurosweep.imaging.config import PreprocessConfig
 from neurosweep.sweep.grid import Combination
 from neurosweep.training.record import Record
 
@@ -12,11 +14,13 @@ Metrics = dict[str, float | None]
 
 
 class Cell(BaseModel):
-    """One combination, fold and seed."""
+    """One combination, fold and seed, with all that made it."""
 
     key: str
     name: str
     combination: Combination
+    preprocess: PreprocessConfig | None = None
+    """How its images were made. Only a sweep from before this was recorded has none."""
     fold: int
     seed: int
     budget: int = 0
@@ -63,13 +67,11 @@ class Candidate(BaseModel):
     """Only under the paper protocol."""
 
 
-class Results(BaseModel):
+class Results(Caveats):
     format: Literal[1] = 1
     key: str
     metric: str
     classes: list[str]
-    leaky: bool
-    subject_level: bool = True
     axes: dict[str, list[Any]]
     params: dict[str, Any]
     """The study's settings outside the grid, and the hashes of data and code."""

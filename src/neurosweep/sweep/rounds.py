@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from neurosweep.sweep.cache import trim
-from neurosweep.sweep.cells import Bench
+from neurosweep.sweep.cells import SweepInputs
 from neurosweep.sweep.config import SweepConfig
 from neurosweep.sweep.grid import BASELINE, Combination
 from neurosweep.sweep.ranking import by_name, candidate, ranked
@@ -15,14 +15,14 @@ from neurosweep.sweep.workers import Workers
 class Rounds:
     """`cells` always holds every cell with the budget granted so far, so another thread can follow the sweep."""
 
-    def __init__(self, combinations: Sequence[Combination], config: SweepConfig, bench: Bench) -> None:
-        self.config, self.bench = config, bench
+    def __init__(self, combinations: Sequence[Combination], config: SweepConfig, inputs: SweepInputs) -> None:
+        self.config, self.inputs = config, inputs
         self.names = [combination.name for combination in combinations]
-        cells = [cell for combination in combinations for cell in bench.cells(combination, config.seeds)]
+        cells = [cell for combination in combinations for cell in inputs.cells(combination, config.seeds)]
         longest = max(combination.train.length for combination in combinations)
         self.budgets = [*(epochs for epochs in config.rounds if epochs < longest), longest]
         # A study whose grid holds the baseline's settings has those cells already.
-        baseline = bench.cells(BASELINE, config.seeds[:1]) if config.baseline else []
+        baseline = inputs.cells(BASELINE, config.seeds[:1]) if config.baseline else []
         self.cells = {cell.key: cell for cell in baseline + cells}
         self.first_round: list[Cell] = []
 
@@ -35,8 +35,8 @@ class Rounds:
         return total + len(self.cells) - len(lengths)
 
     def run(self, workers: Workers) -> list[Cell]:
-        def tidy(cells: list[Cell]) -> None:
-            trim(self.bench.folder, workers.resources.cache_gb, lambda: self._worth(cells))
+        def on_pack_done(cells: list[Cell]) -> None:
+            trim(self.inputs.folder, workers.resources.cache_gb, lambda: self._eviction_order(cells))
 
         alive = [*self.names, BASELINE.name]
         for budget in self.budgets:
@@ -44,20 +44,20 @@ class Rounds:
                 c.model_copy(update={"budget": budget}) for c in self.cells.values() if c.combination.name in alive
             ]
             self.cells |= {cell.key: cell for cell in chosen}
-            chosen = workers.train(chosen, tidy)
+            chosen = workers.train(chosen, on_pack_done)
             self.cells |= {cell.key: cell for cell in chosen}
             self.first_round = self.first_round or chosen
             alive = self._survivors([cell for cell in chosen if cell.combination.name in self.names])
         return list(self.cells.values())
 
-    def _worth(self, cells: list[Cell]) -> dict[str, float]:
-        """The better a cell, the longer its files stay. Those that are training, and the leader, always stay."""
+    def _eviction_order(self, cells: list[Cell]) -> dict[str, float]:
+        """Priority of each cell's cached files; the lowest is evicted first. The leader and those in training stay."""
         groups = by_name(cells).values()
         training = [group for group in groups if any(cell.status == "open" for cell in group)]
         done = (candidate(group) for group in groups if all(cell.status != "open" for cell in group))
         rows = ranked(done, self.config.metric, by_budget=False)
-        worth = {key: 1 / place if place else math.inf for place, row in enumerate(rows) for key in row.cells}
-        return worth | {cell.key: math.inf for group in training for cell in group}
+        priority = {key: 1 / place if place else math.inf for place, row in enumerate(rows) for key in row.cells}
+        return priority | {cell.key: math.inf for group in training for cell in group}
 
     def _survivors(self, cells: list[Cell]) -> list[str]:
         groups = by_name(cells).values()

@@ -1,1 +1,1 @@
-"""MLflow runs, the registry and the promotion gate."""
+"""MLflow's runs and registry. Only this package imports MLflow."""

@@ -16,7 +16,7 @@ _PACKAGE = Path(__file__).parents[1]
 # What a prediction can import. The package's own code travels in the model, so any MLflow host can serve it.
 _REQUIREMENTS = (
     *("mlflow", "nibabel", "nilearn", "numpy", "onnxruntime", "pandas", "pillow", "pydantic", "pydicom"),
-    *("scikit-image", "scikit-learn", "scipy", "simpleitk", "skops", "tqdm"),
+    *("joblib", "psutil", "safetensors", "scikit-image", "scikit-learn", "scipy", "simpleitk", "skops", "tqdm"),
 )
 
 

@@ -18,7 +18,8 @@ class BundleModel(PythonModel):
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> Any:
         answers = [self.bundle.predict(image) for image in model_input["image"]]
-        return [{"label": answer.label, "probabilities": answer.probabilities} for answer in answers]
+        caveats = self.bundle.card.sentences
+        return [{"label": a.label, "probabilities": a.probabilities, "warnings": a.warnings + caveats} for a in answers]
 
 
 set_model(BundleModel())

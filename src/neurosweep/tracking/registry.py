@@ -2,18 +2,23 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from filelock import FileLock
 from mlflow.exceptions import MlflowException
 
 from neurosweep.errors import UserError
-from neurosweep.files import STATE
-from neurosweep.tracking.store import connect
+from neurosweep.files import STATE, state_folder
+from neurosweep.inference.card import bundle_digest
+from neurosweep.progress import log
+from neurosweep.tracking.store import ARTIFACTS, connect, is_local, size_of
 
 _HISTORY = 100
 
@@ -22,7 +27,7 @@ _HISTORY = 100
 class Version:
     number: int
     tags: Mapping[str, str]
-    source: str
+    model_id: str
 
     @property
     def refusal(self) -> str | None:
@@ -35,6 +40,8 @@ class Version:
 
 
 class Registry:
+    """One registered model, in the store of the study at `root`."""
+
     def __init__(self, root: Path, name: str) -> None:
         self.client, self.root, self.name = connect(root), root, name
 
@@ -60,26 +67,37 @@ class Registry:
         return sorted(map(_version, found), key=lambda version: version.number)
 
     def folder(self, version: Version) -> Path:
-        """The version's bundle, fetched once."""
+        """A whole copy of the version's bundle. The study keeps one beside the registry's, and mends it from that."""
         from mlflow.artifacts import download_artifacts
 
-        if not version.tags.get("bundle", "").isalnum():
+        if not (wanted := version.tags.get("bundle", "")).isalnum():
             raise UserError(f"Version {version.number} of {self.name!r} is not a neurosweep bundle.")
-        folder = self.root / STATE / "bundles" / version.tags["bundle"]
-        if not folder.exists():
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            location = self.client.get_logged_model(version.source.removeprefix("models:/")).artifact_location
-            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                uri = f"{location}/artifacts/bundle"
-                fetched = download_artifacts(uri, dst_path=scratch, tracking_uri=self.client.tracking_uri)
-                if not folder.exists():
+        folder = state_folder(self.root) / "bundles" / wanted
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.parent / "fetch.lock"):
+            source = f"{self._stored(version)}/artifacts/bundle"
+            for uri in source, str(self.root / STATE / "bundles" / wanted), str(self.root / "models/bundle"):
+                if bundle_digest(folder) == wanted:
+                    break
+                with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, suppress(MlflowException):
+                    fetched = download_artifacts(uri, dst_path=scratch, tracking_uri=self.client.tracking_uri)
+                    shutil.rmtree(folder, ignore_errors=True)
                     Path(fetched).rename(folder)
+        if bundle_digest(folder) != wanted:
+            raise UserError(f"Version {version.number} is missing or damaged in {source}. Restore it, or use another.")
         return folder
+
+    def mend(self) -> None:
+        """Store again each version in the study's own store that has lost bytes, if a whole copy of it is left."""
+        for version in self.versions() if is_local(self.root) else ():
+            try:
+                if size_of(Path(self._stored(version))) < int(version.tags.get("bytes", 1)):
+                    self.tag(version, bytes=str(self._store(self.folder(version), version.model_id)))
+            except UserError as error:
+                log.warning(error)
 
     def register(self, bundle: Path, run_id: str, tags: Mapping[str, Any]) -> Version:
         """The version that holds this bundle, made if there is none. `tags["bundle"]` is its digest."""
-        from neurosweep.tracking.packaging import save_model
-
         for version in self.versions():
             if version.tags.get("bundle") == tags["bundle"]:
                 return version
@@ -93,9 +111,7 @@ class Registry:
             if begun
             else self.client.create_logged_model(experiment, "model", run_id, {"bundle": tags["bundle"]})
         )
-        with tempfile.TemporaryDirectory() as scratch:
-            save_model(bundle, Path(scratch, "model"), logged.model_id)
-            self.client.log_model_artifacts(logged.model_id, str(Path(scratch, "model")))
+        tags = {**tags, "bytes": self._store(bundle, logged.model_id)}
         self.client.finalize_logged_model(logged.model_id, "READY")
         text = {name: str(value) for name, value in tags.items()}
         # MLflow's SQL registry looks the model up in the process's default store, not in its client's.
@@ -125,7 +141,7 @@ class Registry:
             self.client.set_registered_model_tag(self.name, "champions", json.dumps(history))
         return history
 
-    def crown(self, version: Version) -> None:
+    def set_champion(self, version: Version) -> None:
         self.champions()
         self.client.set_registered_model_alias(self.name, "champion", str(version.number))
         self.champions()
@@ -139,6 +155,22 @@ class Registry:
         self.client.set_registered_model_alias(self.name, "champion", str(earlier[-1]))
         self.client.set_registered_model_tag(self.name, "champions", json.dumps(earlier))
         return self.resolve(earlier[-1])
+
+    def _store(self, bundle: Path, model_id: str) -> int:
+        """Returns the bytes written."""
+        from neurosweep.tracking.packaging import save_model
+
+        with tempfile.TemporaryDirectory() as scratch:
+            save_model(bundle, model := Path(scratch, "model"), model_id)
+            self.client.log_model_artifacts(model_id, str(model))
+            return size_of(model)
+
+    def _stored(self, version: Version) -> str:
+        """In a study that was moved and is read-only, the database still has the old path."""
+        location = self.client.get_logged_model(version.model_id).artifact_location
+        return (
+            str(self.root / ARTIFACTS / location.rpartition(f"/{ARTIFACTS}/")[2]) if is_local(self.root) else location
+        )
 
     def _registered(self) -> Any:
         return self._missing_as_none(self.client.get_registered_model, self.name)
@@ -154,4 +186,4 @@ class Registry:
 
 
 def _version(stored: Any) -> Version:
-    return Version(int(stored.version), stored.tags, stored.source)
+    return Version(int(stored.version), stored.tags, stored.source.removeprefix("models:/"))

@@ -82,7 +82,11 @@ class Mirror:
             started = _milliseconds(run.history[0].time - run.history[0].seconds) if run.history else None
             known[run.key] = self.client.create_run(self.experiment, started, tags, run.name).info.run_id, {}
         run_id, logged = known[run.key]
-        if logged.get("mirrored", "").endswith(state) and logged["status"] == run.status:
+        unchanged = logged.get("mirrored", "").endswith(state) and logged["status"] == run.status
+        # In the study's own store they are copied each time, which mends a damaged one.
+        for path in run.artifacts if not (unchanged and self.ours) else ():
+            self.client.log_artifact(run_id, str(path))
+        if unchanged:
             return
         first = int(logged.get("mirrored", "0").partition(":")[0])
         now = _milliseconds(time.time())
@@ -99,8 +103,6 @@ class Mirror:
         if "mirrored" not in logged:
             dataset = Dataset("scans", data, "dvc", "{}")
             self.client.log_inputs(run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
-        for path in run.artifacts:
-            self.client.log_artifact(run_id, str(path))
         if run.status == "RUNNING":
             self.client.update_run(run_id, "RUNNING")
         else:

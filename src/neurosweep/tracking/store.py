@@ -2,23 +2,19 @@
 
 import logging
 import os
-import sqlite3
-from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from filelock import FileLock
 
-from neurosweep.files import STATE, atomic, digest
+from neurosweep.files import STATE, atomic, digest, read, state_folder
+from neurosweep.progress import log
+from neurosweep.tracking.mlflow_internals import create_store, move_artifacts
 
-# MLflow stores absolute artifact paths in these columns.
-_LOCATIONS = {
-    "experiments": "artifact_location",
-    "runs": "artifact_uri",
-    "logged_models": "artifact_location",
-    "model_versions": "storage_location",
-}
+ARTIFACTS = "mlruns"
+_REMEDY = f"It holds the registry's history. Restore it, or move it and {ARTIFACTS} away to start a new registry."
 
 
 def database(root: Path) -> Path:
@@ -43,9 +39,11 @@ def connect(root: Path) -> Any:
     for name in "mlflow", "alembic":
         logging.getLogger(name).setLevel(logging.CRITICAL)  # They log a traceback for each error that they raise.
     if is_local(root):
-        (root / STATE).mkdir(exist_ok=True)
-        with FileLock(root / STATE / "store.lock"):
-            _follow_move(root) if database(root).exists() else _create(root)
+        (state := state_folder(root)).mkdir(exist_ok=True)
+        with FileLock(state / "store.lock"):
+            if not database(root).exists() and not size_of(root / ARTIFACTS):
+                _create(root)
+            read(database(root), partial(_follow_move, write=state == root / STATE), _REMEDY)
     return MlflowClient(tracking_uri(root), tracking_uri(root))
 
 
@@ -54,7 +52,7 @@ def experiment_id(client: Any, root: Path, name: str) -> str:
         if experiment.lifecycle_stage == "deleted":
             client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
-    location = (root / "mlruns" / digest(name)).as_uri() if is_local(root) else None
+    location = (root / ARTIFACTS / digest(name)).as_uri() if is_local(root) else None
     return client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
 
 
@@ -62,22 +60,20 @@ def _uri(file: Path) -> str:
     return f"sqlite:///{quote(str(file))}"
 
 
+def size_of(folder: Path) -> int:
+    """The bytes in all files below it."""
+    return sum(Path(parent, name).stat().st_size for parent, _, names in os.walk(folder) for name in names)
+
+
 def _create(root: Path) -> None:
     """MLflow migrates a new database in many steps and without a lock, so it is made under another name."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
+    if (root / STATE / "published.json").exists():
+        log.warning(f"{database(root)} is gone, so a new registry starts, without the earlier versions.")
     for leftover in root.glob(f".*.partial.{database(root).name}*"):
         leftover.unlink()
     with atomic(database(root)) as scratch:
-        SqlAlchemyStore(_uri(scratch), (root / "mlruns").as_uri()).engine.dispose()
+        create_store(_uri(scratch), root / ARTIFACTS)
 
 
-def _follow_move(root: Path) -> None:
-    """Point the stored paths at this folder, when the study was moved or copied."""
-    new = (root / "mlruns").as_uri()
-    with closing(sqlite3.connect(database(root), timeout=20)) as connection, connection:
-        (location,) = connection.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0").fetchone()
-        old = location.removesuffix("/0")
-        if old != new:
-            for table, column in _LOCATIONS.items():
-                connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (old, new))
+def _follow_move(file: Path, write: bool) -> None:
+    move_artifacts(file.resolve(strict=True), file.with_name(ARTIFACTS), write=write)

@@ -1,15 +1,14 @@
 """Capturing the whole step as a CUDA graph, checked against eager steps."""
 
-import logging
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from neurosweep.training.lane import Lane
+from neurosweep.progress import log
+from neurosweep.training.context import CellContext
 from neurosweep.training.step import Stepper
 
-log = logging.getLogger(__name__)
 Replay = Callable[[], None]
 
 
@@ -20,7 +19,7 @@ def record_graph(step: Replay) -> Replay:
     return graph.replay
 
 
-def capture(stepper: Stepper, lane: Lane, record: Callable[[Replay], Replay] = record_graph) -> Replay | None:
+def capture(stepper: Stepper, context: CellContext, record: Callable[[Replay], Replay] = record_graph) -> Replay | None:
     """A replay of the full-batch step, or None if it does not learn what eager steps learn.
 
     The eager steps are also the warm-up that capture needs. Network and optimizer are left as they were found.
@@ -35,7 +34,7 @@ def capture(stepper: Stepper, lane: Lane, record: Callable[[Replay], Replay] = r
         stepper.step(stepper.train.batch)
 
     def rehearse(step: Replay) -> Tensor:
-        lane.seed(0)
+        context.seed(0)
         stepper.start(torch.arange(len(stepper.rows)), stepper.train.rate)
         losses = []
         for _ in range(steps):
@@ -43,7 +42,7 @@ def capture(stepper: Stepper, lane: Lane, record: Callable[[Replay], Replay] = r
             losses.append(stepper.totals[0].clone())
         # In place, since the graph holds these addresses. State that the first step made goes back to its start value.
         for key, tensor in _state(stepper).items():
-            tensor.copy_(saved[key]) if key in saved else tensor.fill_(key[1] == "mu_product")
+            tensor.copy_(saved.get(key, torch.tensor(key[1] == "mu_product")))
         return torch.stack(losses)
 
     expected = rehearse(eager)

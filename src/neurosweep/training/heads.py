@@ -17,7 +17,7 @@ def logistic(network: Network, features: np.ndarray, rows: Rows, config: TrainCo
     # A feature that hardly varies in training, such as the background, must not be blown up by its tiny scale.
     scale = np.sqrt((scaler.var_ + scaler.var_.mean()) / 2 + 1e-12)
     model = LogisticRegression(C=1 / (config.penalty * len(rows)), max_iter=1000)
-    model.fit((features - scaler.mean_) / scale, rows.label.cpu().numpy(), rows.cost.cpu().numpy())
+    model.fit((features - scaler.mean_) / scale, rows.label.cpu().numpy(), rows.loss_weight.cpu().numpy())
     weight = model.coef_ / scale
     bias = model.intercept_ - weight @ scaler.mean_
     if len(model.classes_) == 2:
@@ -29,4 +29,4 @@ def forest(
     network: Network, features: np.ndarray, rows: Rows, config: TrainConfig, seed: int
 ) -> RandomForestClassifier:
     model = RandomForestClassifier(config.trees, random_state=seed)
-    return model.fit(features, rows.label.cpu().numpy(), rows.cost.cpu().numpy())
+    return model.fit(features, rows.label.cpu().numpy(), rows.loss_weight.cpu().numpy())

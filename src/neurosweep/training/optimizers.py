@@ -59,11 +59,7 @@ class CapturableAdagrad(optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
-        parameters = [parameter for parameter in group["params"] if parameter.grad is not None]
-        sums = [self.state[parameter]["sum"] for parameter in parameters]
-        gradients = torch._foreach_add([p.grad for p in parameters], parameters, alpha=group["weight_decay"])
-        torch._foreach_addcmul_(sums, gradients, gradients)
-        scales = torch._foreach_sqrt(sums)
-        torch._foreach_add_(scales, EPSILON)
-        torch._foreach_mul_(gradients, group["lr"])
-        torch._foreach_addcdiv_(parameters, gradients, scales, value=-1)
+        for parameter in (parameter for parameter in group["params"] if parameter.grad is not None):
+            gradient = parameter.grad.add(parameter, alpha=group["weight_decay"])
+            squares = self.state[parameter]["sum"].addcmul_(gradient, gradient)
+            parameter.addcdiv_(gradient * group["lr"], squares.sqrt().add_(EPSILON), value=-1)

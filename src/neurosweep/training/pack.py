@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from neurosweep.training.context import CellContext
 from neurosweep.training.job import Job
-from neurosweep.training.lane import Lane
 from neurosweep.training.trainer import Trainer
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
@@ -29,9 +29,9 @@ def train_pack(jobs: Sequence[Job], images: Tensor, saved: Callable[[Job], None]
     """Take each cell to its budget. Steps are queued in turn, so on a GPU the cells' streams overlap."""
     trainers = []
     for job in jobs:
-        lane = Lane(images.device)
-        with lane.active():
-            trainers.append(Trainer(job, images, lane))
+        context = CellContext(images.device)
+        with context.active():
+            trainers.append(Trainer(job, images, context))
             if trainers[-1].done:
                 trainers[-1].save()
                 saved(job)
@@ -39,10 +39,10 @@ def train_pack(jobs: Sequence[Job], images: Tensor, saved: Callable[[Job], None]
         epochs = {trainer: trainer.epoch() for trainer in trainers}
         while epochs:
             for trainer, steps in list(epochs.items()):
-                with trainer.lane.active():
+                with trainer.context.active():
                     if next(steps, "ended") == "ended":
                         del epochs[trainer]
         for trainer in trainers:
-            with trainer.lane.active():
+            with trainer.context.active():
                 trainer.close_epoch()
             saved(trainer.job)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from neurosweep.files import write_text
+from neurosweep.files import read_or_set_aside, write_text
 
 RECORD = "record.json"
 CHECKPOINT = "checkpoint.pt"
@@ -33,8 +33,7 @@ class Record(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
-        path = folder / RECORD
-        return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
+        return read_or_set_aside(folder / RECORD, lambda path: cls.model_validate_json(path.read_bytes())) or cls()
 
     def write(self, folder: Path) -> None:
         write_text(folder / RECORD, self.model_dump_json())

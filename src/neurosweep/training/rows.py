@@ -19,12 +19,14 @@ def load_images(path: Path, device: torch.device) -> Tensor:
 
 @dataclass(frozen=True)
 class Rows:
+    """Each row is `first + blend * (second - first)`. Plans store `blend` as `weight`, and `loss_weight` as `cost`."""
+
     images: Tensor
     first: Tensor
     second: Tensor
-    weight: Tensor
+    blend: Tensor
     label: Tensor
-    cost: Tensor
+    loss_weight: Tensor
 
     @classmethod
     def of(cls, plan: pd.DataFrame, images: Tensor) -> "Rows":
@@ -38,7 +40,7 @@ class Rows:
         """Float (n, 1, H, W) in [0, 1]."""
         first = self.images.index_select(0, self.first[picked]).float()
         second = self.images.index_select(0, self.second[picked]).float()
-        return first.lerp_(second, self.weight[picked].view(-1, 1, 1)).div_(255).unsqueeze(1)
+        return first.lerp_(second, self.blend[picked].view(-1, 1, 1)).div_(255).unsqueeze(1)
 
     def chunks(self) -> Iterator[Tensor]:
         """The pixels of all rows in order, in pieces that suit the device's cache."""

@@ -58,7 +58,9 @@ class Stepper:
             images = augment(images, draw(images), self.augmentation)
         with mixed_precision(self.device) if self.mixed else nullcontext():
             logits = self.network(images)
-        loss = (functional.cross_entropy(logits.float(), labels, reduction="none") * self.rows.cost[picked]).mean()
+        loss = (
+            functional.cross_entropy(logits.float(), labels, reduction="none") * self.rows.loss_weight[picked]
+        ).mean()
         self.optimizer.zero_grad()
         loss.backward()
         if self.train.clip:

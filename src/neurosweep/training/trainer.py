@@ -1,4 +1,4 @@
-"""One cell's life: build or resume, train an epoch, validate, and keep its folder up to date."""
+"""Training one cell: build or resume it, run an epoch, validate, and keep its folder up to date."""
 
 import io
 import math
@@ -17,9 +17,9 @@ from neurosweep.models.network import build
 from neurosweep.models.weights import save_weights
 from neurosweep.training.capture import Replay, capture
 from neurosweep.training.config import HEADS
+from neurosweep.training.context import CellContext
 from neurosweep.training.forest import forest_logits, write_forest
 from neurosweep.training.job import Job, predictions
-from neurosweep.training.lane import Lane
 from neurosweep.training.precision import is_mixed
 from neurosweep.training.record import CHECKPOINT, FOREST, WEIGHTS, Epoch, Record, logits_file
 from neurosweep.training.rows import Rows
@@ -28,13 +28,13 @@ from neurosweep.training.step import Stepper
 
 
 class Trainer:
-    """Create and call it with its lane active."""
+    """Trains one cell. Create and call it with its `CellContext` active."""
 
     replay: Replay | None
     captured: bool
 
-    def __init__(self, job: Job, images: Tensor, lane: Lane) -> None:
-        self.job, self.lane, self.device = job, lane, images.device
+    def __init__(self, job: Job, images: Tensor, context: CellContext) -> None:
+        self.job, self.context, self.device = job, context, images.device
         self.plans = {str(role): plan for role, plan in job.plan.groupby("role", observed=True)}
         self.rows = {role: Rows.of(plan, images) for role, plan in self.plans.items()}
         path = job.folder / CHECKPOINT
@@ -75,13 +75,16 @@ class Trainer:
         for module in self.frozen:
             module.eval()
         if self.device.type == "cuda" and not self.captured:
-            self.replay, self.captured = capture(self.stepper, self.lane), True
+            self.replay, self.captured = capture(self.stepper, self.context), True
         random = np.random.default_rng([self.job.seed, len(self.record.history)])
         self.rate = next_rate(self.job.train, self.record.history, phase)
         self.stepper.start(torch.from_numpy(random.permutation(len(self.rows["train"]))), self.rate)
-        self.lane.seed(int(random.integers(2**62)))
+        self.context.seed(int(random.integers(2**62)))
         for size in self.stepper.sizes():
-            self.replay() if self.replay and size == self.job.train.batch else self.stepper.step(size)
+            if self.replay and size == self.job.train.batch:
+                self.replay()
+            else:
+                self.stepper.step(size)
             yield
 
     def close_epoch(self) -> None:

@@ -35,7 +35,7 @@ def stack(tmp_path):
     def write(files, **settings):
         digests = {file: content_digest(read_image(file)) for file in set(files)}
         out = tmp_path / "images.npy"
-        rows = write_stack(files, [digests[f] for f in files], PreprocessConfig(**settings), out, tmp_path / "cache")
+        rows = write_stack(files, PreprocessConfig(**settings), out, tmp_path / "cache")
         return rows, np.load(out, mmap_mode="r")
 
     return write

@@ -1,8 +1,6 @@
 """One plan for each balancer and fold: which blends train, and which images validate and test."""
 
-import logging
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,16 +10,16 @@ from neurosweep.cohort.balancing.part import Part
 from neurosweep.cohort.balancing.space import DIMENSIONS, EXACT_LIMIT, Space
 from neurosweep.cohort.splitting.config import SplitConfig
 from neurosweep.cohort.splitting.deal import FREE, TEST, deal
+from neurosweep.cohort.summaries import BalanceSummary
 from neurosweep.errors import UserError
-
-log = logging.getLogger(__name__)
+from neurosweep.progress import log
 
 COLUMNS = ["plan", "fold", "role", "first", "second", "weight", "label", "cost"]
 
 
 def make_plans(
     images: np.ndarray, slices: pd.DataFrame, configs: list[BalanceConfig], split: SplitConfig
-) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
+) -> tuple[pd.DataFrame, list[BalanceSummary]]:
     """The plans' rows (COLUMNS), and for each plan and fold the training part's counts before and after.
 
     Under the paper protocol the counts are of the whole set, since that is what is resampled.
@@ -50,10 +48,9 @@ def make_plans(
                 }
                 by_fold = {fold: pd.concat(each.assign(role=role) for role, each in roles.items())}
             plans += [each.assign(plan=config.name, fold=number) for number, each in by_fold.items()]
-            summary = _summarize(part, plan, list(classes))
+            summaries += [_summarize(part, plan, list(classes), config.name, number) for number in by_fold]
             if config.other_subjects and "other_subjects" not in config.inert():
-                alone |= {name for name, people in summary["people_before"].items() if people == 1}
-            summaries += [{"plan": config.name, "fold": number, **summary} for number in by_fold]
+                alone |= {name for name, people in summaries[-1]["people_before"].items() if people == 1}
     for name in sorted(alone):
         log.warning(f"{name} has one person to train on, so its blends are of that person despite other_subjects.")
     if any(summary["projected"] for summary in summaries):
@@ -93,12 +90,18 @@ def _deal_images(plan: pd.DataFrame, split: SplitConfig) -> Iterator[pd.DataFram
         yield plan.assign(role=role, cost=cost.where(role == "train", 1.0))
 
 
-def _summarize(part: Part, plan: pd.DataFrame, classes: list[str]) -> dict[str, Any]:
-    summary: dict[str, Any] = {}
-    for when, rows in {"before": part.unchanged(), "after": plan}.items():
-        ends = {name: rows.loc[rows["label"] == label, ["first", "second"]] for label, name in enumerate(classes)}
-        summary[when] = {name: len(own) for name, own in ends.items()}
-        summary[f"people_{when}"] = {name: len(np.unique(part.subjects[own])) for name, own in ends.items()}
-    searched = bool(part.same_subject)
-    summary["same_subject_neighbours"] = float(np.concatenate(part.same_subject).mean()) if searched else None
-    return summary | {"projected": searched and part.space.projected}
+def _summarize(part: Part, plan: pd.DataFrame, classes: list[str], name: str, fold: int) -> BalanceSummary:
+    before, after = (
+        {label: rows.loc[rows["label"] == k, ["first", "second"]] for k, label in enumerate(classes)}
+        for rows in (part.unchanged(), plan)
+    )
+    return BalanceSummary(
+        plan=name,
+        fold=fold,
+        before={label: len(rows) for label, rows in before.items()},
+        after={label: len(rows) for label, rows in after.items()},
+        people_before={label: len(np.unique(part.subjects[rows])) for label, rows in before.items()},
+        people_after={label: len(np.unique(part.subjects[rows])) for label, rows in after.items()},
+        same_subject_neighbours=float(np.concatenate(part.same_subject).mean()) if part.same_subject else None,
+        projected=bool(part.same_subject) and part.space.projected,
+    )

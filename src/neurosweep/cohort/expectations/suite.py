@@ -15,6 +15,7 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from neurosweep.cohort.balancing.config import BalanceConfig
 from neurosweep.cohort.expectations.config import ValidateConfig
+from neurosweep.cohort.summaries import CheckResult
 
 _PLACEHOLDERS = ["", "-", "?", "#n/a", "n/a", "na", "nan", "null", "unknown"]
 _SHOWN = 4
@@ -36,13 +37,13 @@ def check(
     slices: pd.DataFrame,
     plans: pd.DataFrame,
     balance_configs: list[BalanceConfig],
-    apart: Collection[str],
+    unmeasured: Collection[str],
     config: ValidateConfig,
     leaky: bool,
-) -> list[dict[str, Any]]:
+) -> list[CheckResult]:
     """Each check's name, passed, severity (critical or warning) and message."""
     classes = slices.groupby("label").agg(images=("label", "size"), people=("subject", "nunique")).reset_index()
-    classes["measured"] = ~classes["label"].isin(list(apart))
+    classes["measured"] = ~classes["label"].isin(list(unmeasured))
     checks = [
         *_cohort_checks(classes, config, leaky),
         *_plan_checks(classes, slices, plans, balance_configs, config, leaky),
@@ -55,7 +56,7 @@ def check(
     return [_judge(each, batches) for each in checks if len(each.facts)]
 
 
-def _judge(check: Check, batches: Any) -> dict[str, Any]:
+def _judge(check: Check, batches: Any) -> CheckResult:
     facts = check.facts.reset_index(drop=True)
     result = batches.get_batch({"dataframe": facts}).validate(check.expectation, result_format="COMPLETE")
     message = check.holds
@@ -64,8 +65,10 @@ def _judge(check: Check, batches: Any) -> dict[str, Any]:
         findings = [check.finding.format(**row) for row in facts.loc[rejected[:_SHOWN]].to_dict("records")]
         findings += [f"and {len(rejected) - _SHOWN:,} more"] * (len(rejected) > _SHOWN)
         message = f"{'; '.join(findings)}. {check.remedy}"
-    severity = "critical" if check.critical else "warning"
-    return {"name": check.name, "passed": bool(result.success), "severity": severity, "message": message}
+    passed = bool(result.success)
+    return CheckResult(
+        name=check.name, passed=passed, severity="critical" if check.critical else "warning", message=message
+    )
 
 
 def _between(column: str, low: float | None = None, high: float | None = None) -> Any:
@@ -144,6 +147,15 @@ def _plan_checks(
     pool = slices[leaky | (slices["split"] == "train")]
     before = {fold: pool["label"][pool["fold"] != fold].value_counts() for fold in counts["fold"].unique()}
     counts["before"] = [before[fold].get(label, 0) for fold, label in zip(counts["fold"], counts["label"], strict=True)]
+    yield Check(
+        "every class trained on",
+        True,
+        counts.groupby("label", as_index=False)["before"].min(),
+        _between("before", low=1),
+        "Every class has training images.",
+        "{label} has no training images, since all its people are held out",
+        "Leave it out with data.drop, or deal afresh with another split.seed.",
+    )
     yield Check(
         "no class erased",
         True,

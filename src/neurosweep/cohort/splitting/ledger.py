@@ -13,6 +13,7 @@ from neurosweep.errors import UserError
 from neurosweep.files import digest
 
 COLUMNS = ["deal", "layout", "digest", "place"]
+REMEDY = "Restore it from version control, or delete it to deal everybody afresh."
 _WORDS = {TEST: "test", TRAIN: "train"}
 
 
@@ -25,10 +26,7 @@ def checked(ledger: pd.DataFrame | None) -> pd.DataFrame:
     if ledger is None or ledger.empty:
         return pd.DataFrame(columns=COLUMNS, dtype=str)
     if list(ledger) != COLUMNS or not ledger["place"].str.fullmatch(r"test|train|\d+").all():
-        raise UserError(
-            f"The split ledger is damaged: it needs the columns {', '.join(COLUMNS)}, and test, train or a fold as "
-            "each place. Restore it from version control, or delete it to deal everybody afresh."
-        )
+        raise UserError(f"The split ledger, data/ledger.csv, is damaged. {REMEDY}")
     return ledger
 
 

@@ -20,12 +20,12 @@ class Split:
 
     Its split is train, validation or test; `unused` for a held-out person's images of a class that is not measured;
     and `by_image` under the paper protocol, where only a plan says which role an image has.
-    `apart` says for each class that is not measured why not.
+    `unmeasured_classes` says for each class that is not measured why not.
     """
 
     table: pd.DataFrame
     ledger: pd.DataFrame
-    apart: dict[str, str]
+    unmeasured_classes: dict[str, str]
     notes: list[str]
 
 
@@ -44,7 +44,7 @@ def split(manifest: pd.DataFrame, config: SplitConfig, ledger: pd.DataFrame | No
     person_of = pd.Series(person, manifest["digest"]).groupby(level=0).first()
     member = pd.get_dummies(table["label"]).groupby(person).any()
     earlier, moved = recall(ledger, person_of, config)
-    places, apart = _place(member, earlier, config)
+    places, unmeasured = _place(member, earlier, config)
 
     notes = []
     if (subjects := table["subject"].nunique()) > len(member):
@@ -54,21 +54,23 @@ def split(manifest: pd.DataFrame, config: SplitConfig, ledger: pd.DataFrame | No
     if moved:
         notes.append(f"{_count(moved)} left the test part: new data links them to someone who was not held out.")
     if config.keep_shipped and (manifest["shipped"] != "").any():
-        places, apart, note = _try_shipped(manifest["shipped"], person, member, earlier, (places, apart), config)
+        places, unmeasured, note = _try_shipped(
+            manifest["shipped"], person, member, earlier, (places, unmeasured), config
+        )
         notes.append(note)
-    if member.shape[1] - len(apart) < 2:
+    if member.shape[1] - len(unmeasured) < 2:
         remedy = "Add people, merge classes (data.merge)" + (" or lower split.folds." if config.folds > 2 else ".")
-        raise UserError(" ".join(["Fewer than two classes can be measured.", *apart.values(), *notes, remedy]))
-    measured = member.drop(columns=list(apart))
+        raise UserError(" ".join(["Fewer than two classes can be measured.", *unmeasured.values(), *notes, remedy]))
+    measured = member.drop(columns=list(unmeasured))
     if thin := [fold for fold in range(config.folds) if measured[places == fold].any().sum() < 2]:
         raise UserError(f"Fold {thin[0]} would validate on fewer than two classes. Lower split.folds, or add people.")
 
     place = places[person]
-    unused = table["label"].isin(list(apart)).to_numpy() & (place != TRAIN)
+    unused = table["label"].isin(list(unmeasured)).to_numpy() & (place != TRAIN)
     roles = [unused, place == TEST, (place == 0) & (config.folds == 1)]
     fold = np.where(unused, TRAIN, np.maximum(place, TRAIN))
     table = table.assign(split=np.select(roles, ["unused", "test", "validation"], "train"), fold=fold)
-    return Split(table, record(ledger, person_of, places, config), apart, notes)
+    return Split(table, record(ledger, person_of, places, config), unmeasured, notes)
 
 
 def _count(people: int) -> str:
@@ -91,7 +93,7 @@ def _place(member: pd.DataFrame, earlier: np.ndarray, config: SplitConfig) -> tu
     kept_in = member[rare].any(axis=1).to_numpy() & ((earlier <= NOT_TEST) | (config.folds > 1) & (earlier != TEST))
     places = deal(member.drop(columns=rare).to_numpy(bool), np.where(kept_in, TRAIN, earlier), config)
 
-    apart = {}
+    unmeasured = {}
     for label in member:
         own = places[member[label]]
         others = own[own != TEST]
@@ -108,8 +110,8 @@ def _place(member: pd.DataFrame, earlier: np.ndarray, config: SplitConfig) -> tu
         held = int((own != TRAIN).sum())
         use = "It is trained on, but not measured." if held < len(own) else "It is neither trained on nor measured."
         unused = f" Its images of {_count(held)} held out are unused." if held else ""
-        apart[str(label)] = f"{label} has {_count(len(own))}, {why}. {use}{unused}"
-    return places, apart
+        unmeasured[str(label)] = f"{label} has {_count(len(own))}, {why}. {use}{unused}"
+    return places, unmeasured
 
 
 def _try_shipped(
@@ -139,8 +141,8 @@ def _try_shipped(
     elif clash := int(((wished != FREE) & (earlier != FREE) & ((wished == TEST) != (earlier == TEST))).sum()):
         why = f"earlier runs put {_count(clash)} on its other side"
     else:
-        places, apart = _place(member, np.where(earlier <= NOT_TEST, np.maximum(earlier, wished), earlier), config)
-        if not (lost := sorted(set(apart) - set(dealt[1]))):
-            return places, apart, "Nobody crosses the shipped split, so it is kept (split.keep_shipped)."
+        places, unmeasured = _place(member, np.where(earlier <= NOT_TEST, np.maximum(earlier, wished), earlier), config)
+        if not (lost := sorted(set(unmeasured) - set(dealt[1]))):
+            return places, unmeasured, "Nobody crosses the shipped split, so it is kept (split.keep_shipped)."
         why = f"it cannot measure {', '.join(lost)}"
     return *dealt, f"The shipped split is not used: {why}."

@@ -1,14 +1,12 @@
 """Registration to MNI space."""
 
-import logging
 from dataclasses import replace
 
 from neurosweep.errors import UserError
 from neurosweep.imaging.alignment import align
 from neurosweep.imaging.image import Image
 from neurosweep.imaging.quality import POOR_FIT
-
-log = logging.getLogger(__name__)
+from neurosweep.progress import log
 
 
 def register(image: Image) -> Image:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from neurosweep.errors import UserError
-from neurosweep.files import read_json, write_json
+from neurosweep.files import read, read_json, write_json
 from neurosweep.inference.drift.reference import Reference, Table
 
 FEWEST = 30
@@ -20,10 +20,10 @@ def record_baseline(state: Path, reference: Reference, scans: Table) -> int:
 
 
 def read_baseline(state: Path, reference: Reference) -> Table | None:
-    try:
-        return {name: np.array(values, np.float32) for name, values in read_json(_file(state, reference)).items()}
-    except FileNotFoundError:
+    if not (file := _file(state, reference)).exists():
         return None
+    stored = read(file, read_json, "Delete it, and record the baseline again.")
+    return {name: np.array(values, np.float32) for name, values in stored.items()}
 
 
 def forget_baseline(state: Path, reference: Reference) -> None:

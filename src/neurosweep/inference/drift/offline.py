@@ -1,7 +1,5 @@
 """The drift test on a folder of scans."""
 
-import logging
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +7,14 @@ import numpy as np
 
 from neurosweep.cohort.scans import find_scans
 from neurosweep.errors import UserError
-from neurosweep.imaging.intensity import on_one_scale
-from neurosweep.imaging.read import read_image
-from neurosweep.inference.bundle import Bundle
+from neurosweep.inference.batch import predict_each
+from neurosweep.inference.bundle import Bundle, Prediction
 from neurosweep.inference.drift.baseline import read_baseline, record_baseline
 from neurosweep.inference.drift.comparison import compare
-from neurosweep.inference.drift.reference import SLICES, Observation, table
-from neurosweep.inference.drift.statistics import statistics
-from neurosweep.parallel import in_parallel
+from neurosweep.inference.drift.reference import SLICES, table
+from neurosweep.progress import log
 
 LEVEL = 0.01
-log = logging.getLogger(__name__)
 
 
 def check_drift(
@@ -30,14 +25,17 @@ def check_drift(
     With `record`, they then become the baseline.
     """
     reference = bundle.reference
+
+    def keep(_: int, answer: Prediction) -> tuple[dict[str, float], bool]:
+        return {} if bundle.has_seen(answer) else bundle.signals(answer), bool(answer.warnings)
+
     with find_scans([path], bundle.card.sequence) as scans:
-        results = list(in_parallel(partial(_observe, bundle), [scan.files for scan in scans], "Reading", "scans"))
-    observed = [each for each in results if isinstance(each, Observation)]
-    for problem in (left_out := [each for each in results if isinstance(each, str)]):
+        observed, left_out = predict_each(bundle, scans, keep)
+    for problem in left_out:
         log.warning(f"Left out: {problem}")
     if not observed:
         raise UserError(f"None of the scans in {path} can be used.")
-    new = [each.signals for each in observed if each.signals]
+    new = [signals for signals, _ in observed if signals]
     if seen := len(observed) - len(new):
         log.warning(f"{seen} scans are not tested, since the model was trained or chosen on them.")
     baseline = read_baseline(state, reference)
@@ -55,16 +53,6 @@ def check_drift(
         draw(baseline or reference.scans, window, comparison, figure)
     if record:
         record_baseline(state, reference, window)
-    unlike = sum(bool(reference.outline.warnings(each.measures)) for each in observed)
+    unlike = sum(flagged for _, flagged in observed)
     counts = {"unlike_training": unlike, "lone_slices": lone, "seen_scans": seen, "left_out": left_out}
     return comparison.model_dump() | {"site_baseline": bool(baseline)} | counts
-
-
-def _observe(bundle: Bundle, files: list[Path]) -> Observation | str:
-    """Or what is wrong with the scan."""
-    try:
-        images = on_one_scale([read_image(file, sequence=bundle.card.sequence) for file in files])
-        rows, slices, seen = zip(*((statistics(i), bundle.slices(i), bundle.has_seen(i)) for i in images), strict=True)
-    except UserError as error:
-        return error.about(files[0])
-    return bundle.reference.observe(bundle, np.array([] if any(seen) else rows), np.concatenate(slices))

@@ -1,1 +1,0 @@
-"""The study, its params, and one function per DVC stage."""

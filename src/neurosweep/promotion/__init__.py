@@ -1,0 +1,1 @@
+"""From a sweep's record to an alias: bundling, mirroring into MLflow, and the gate."""

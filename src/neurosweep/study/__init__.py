@@ -1,0 +1,1 @@
+"""A study as commands and Python programs use it: `Study`, and making one."""
