@@ -17,7 +17,6 @@ from neurosweep.imaging.image import Image
 from neurosweep.imaging.read import read_image
 from neurosweep.inference.drift.comparison import compare
 from neurosweep.inference.drift.reference import table
-from neurosweep.inference.drift.statistics import statistics
 
 WINDOW, CLEAN_DRAWS, SHIFTED_DRAWS = 20, 2000, 200
 # `drift PATH`, and what the server's latest-20 window is allowed in the long run at 10 and at 10,000 scans a day.
@@ -55,10 +54,8 @@ SHIFTS = {
 }
 
 
-def observe(bundle, reference, scan):
-    images = [Image(np.float32(np.rint(values.clip(0, 1) * 255)) / 255) for values in scan]
-    slices = np.concatenate([bundle.slices(image) for image in images])
-    return reference.observe(bundle, np.array([statistics(image) for image in images]), slices)
+def observe(bundle, scan):
+    return bundle.predict([Image(np.float32(np.rint(values.clip(0, 1) * 255)) / 255) for values in scan])
 
 
 def alarms(clean, shifted, people, draws):
@@ -83,8 +80,8 @@ def main(root, model="challenger"):
     print(f"{bundle.card.name}, {len(scans)} held-out people. Alarms with a reference of 40 and of 60, at each level:")
     print(f"{'':28}{''.join(f'{name:>16}' for name in LEVELS)}{'scans unlike':>14}{'slices unlike':>15}")
     for name, shift in SHIFTS.items():
-        seen = [observe(bundle, reference, [shift(values, n) for values in scan]) for n, scan in enumerate(scans)]
-        signals = [each.signals for each in seen]
+        seen = [observe(bundle, [shift(values, n) for values in scan]) for n, scan in enumerate(scans)]
+        signals = [bundle.signals(each) for each in seen]
         if name == "none":
             clean = signals
         small, large = (alarms(clean, signals, n, CLEAN_DRAWS if name == "none" else SHIFTED_DRAWS) for n in (40, 60))
@@ -94,7 +91,7 @@ def main(root, model="challenger"):
         print(f"{name:28}{rates}{unlike:14.1%}{lone:15.1%}", flush=True)
     for count in 16, 8, 2:
         parts = [[scan[n] for n in rng.choice(len(scan), count, replace=False)] for scan in scans]
-        signals = [observe(bundle, reference, part).signals for part in parts]
+        signals = [bundle.signals(observe(bundle, part)) for part in parts]
         print(f"No shift, {count} random slices a scan: {alarms(clean, signals, 60, 500)[0]:.1%} offline")
 
 

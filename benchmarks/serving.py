@@ -36,12 +36,11 @@ from neurosweep.cohort.simulation.config import SimulateConfig
 from neurosweep.cohort.simulation.heads import simulate
 from neurosweep.evaluation.calibration import Calibration
 from neurosweep.imaging.config import PreprocessConfig
+from neurosweep.imaging.preprocess import preprocess
 from neurosweep.imaging.read import read_image
 from neurosweep.inference.assemble import assemble
-from neurosweep.inference.bundle import Bundle, bundle_digest
-from neurosweep.inference.card import Card, Member
-from neurosweep.inference.drift.reference import write_reference
-from neurosweep.inference.drift.statistics import statistics
+from neurosweep.inference.card import Card, Member, bundle_digest
+from neurosweep.inference.drift.fitting import write_reference
 from neurosweep.models.config import ModelConfig
 from neurosweep.models.network import build
 from neurosweep.models.weights import save_weights
@@ -87,9 +86,9 @@ def register(registry, root, name, jpegs):
     save_weights(build(config, len(CLASSES), (224, 224)).state_dict(), root / name / WEIGHTS)
     parts = {"preprocess": PreprocessConfig(), "calibration": {"scan": even, "slice": even}}
     folder = root / name / "bundle"
-    assemble(Card(name=name, classes=CLASSES, members=[Member(model=config)], **parts), [root / name], [], folder)
-    bundle = Bundle(folder)
-    scans = [(statistics(image)[None], bundle.slices(image)) for image in map(read_image, jpegs)]
+    card = Card(name=name, classes=CLASSES, members=[Member(model=config)], **parts)
+    bundle = assemble(card, [root / name], [], folder)
+    scans = [([image], preprocess(image, card.preprocess)) for image in map(read_image, jpegs)]
     write_reference(bundle, np.concatenate([slices for _, slices in scans[:30]]), scans[30:])
     run = registry.client.create_run("0").info.run_id
     return registry.register(folder, run, {"bundle": bundle_digest(folder), "gate": "pass"})

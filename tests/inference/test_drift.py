@@ -1,13 +1,12 @@
 import numpy as np
 import PIL.Image
 import pytest
-from neurosweep.inference.drift.sampling import sample
 from scipy import ndimage, stats
 from skimage.measure import moments_central
 
 from neurosweep.imaging.image import Image
 from neurosweep.inference.drift.comparison import compare
-from neurosweep.inference.drift.reference import Reference
+from neurosweep.inference.drift.fitting import sample
 from neurosweep.inference.drift.statistics import STATISTICS, statistics
 
 ROWS, COLUMNS = np.indices((200, 160))
@@ -103,12 +102,12 @@ def test_the_reference_has_one_scan_of_each_person_not_trained_on(trained):
         np.mean([np.asarray(PIL.Image.open(trained.root / file))[::2, ::2].max() / 255 for file in files])
         for _, files in held.groupby("subject")["file"]
     ]
-    assert sorted(Reference.read(trained.model().folder).scans["peak"]) == pytest.approx(sorted(peaks), abs=1e-6)
+    assert sorted(trained.model().reference.scans["peak"]) == pytest.approx(sorted(peaks), abs=1e-6)
 
 
 def test_under_the_paper_protocol_half_of_the_people_make_the_reference(trained):
     outputs = trained.outputs()
-    training, held_out = sample(outputs.slices.assign(split="by_image"), outputs.images, trained.root, None)
+    training, held_out = sample(trained.model(), outputs.slices.assign(split="by_image"), outputs.images, trained.root)
     fitted = {pixels.tobytes() for pixels in training}
     scans = [slices for _, slices in held_out]
     assert len(scans) == 38

@@ -87,7 +87,7 @@ def bundle_of(tmp_path_factory):
         )
         folder = tmp_path_factory.mktemp("bundle")
         assemble(card, cells, [], folder)
-        return Bundle(folder, threads=1)
+        return Bundle(folder, threads=1, complete=False)
 
     return bundle
 

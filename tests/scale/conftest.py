@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from neurosweep.sweep.cluster import keep_off_the_network
+from neurosweep.sweep.ray_internals import keep_off_the_network
 
 
 def free_port():

@@ -9,7 +9,8 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from neurosweep.inference.bundle import Bundle, bundle_digest
+from neurosweep.inference.bundle import Bundle
+from neurosweep.inference.card import bundle_digest
 from neurosweep.service.config import ServeConfig
 from neurosweep.service.follower import Follower
 from neurosweep.tracking.registry import Registry

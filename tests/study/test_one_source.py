@@ -87,7 +87,7 @@ def test_a_broken_architecture_fails_alone_and_an_imported_module_is_part_of_the
     }
     change_params(coded.root / "params.yaml", grid)
     results = sweep.run(coded.outputs())
-    assert [(row.name, row.status, row.error) for row in results.candidates] == [
+    assert [(row.name, row.status, row.error) for row in results.candidates if row.cells] == [
         ("mine:net", "finished", ""),
         ("mine:broken", "failed", "KeyError: 'no such layer'"),
     ]

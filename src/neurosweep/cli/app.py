@@ -54,6 +54,7 @@ class _AboveProgress(logging.Handler):
 
 
 def main() -> None:
+    """Run the command line, and print any UserError as one message."""
     if sys.getfilesystemencoding() != "utf-8":
         # In such a locale Python cannot open the files that a manifest names.
         os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})

@@ -22,12 +22,14 @@ HERE = Path()
 
 
 def study(root: Path) -> "Study":
+    """The study at `root`. Its libraries load only now, which keeps `--help` quick."""
     from neurosweep.study.study import Study
 
     return Study(root)
 
 
 def shares(prevalence: str | None) -> dict[str, float] | None:
+    """Parse `--prevalence`."""
     if prevalence is None:
         return None
     try:

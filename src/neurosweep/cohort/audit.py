@@ -20,6 +20,8 @@ _CLASSES = 12
 
 @dataclass(frozen=True)
 class Audit:
+    """What `audit` found."""
+
     manifest: pd.DataFrame
     """`path`, `label`, `subject`, `scan`, `shipped`, `digest`, `plane`, `order`, and the table's other columns."""
     summary: dict[str, Any]

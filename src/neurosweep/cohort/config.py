@@ -10,6 +10,7 @@ from neurosweep.settings import Section
 
 
 def known_sequence(name: str | None) -> str | None:
+    """A sequence's name in its usual spelling."""
     known = {known.upper(): known for known in NAMES}
     if name is not None and name.upper() not in known:
         raise UserError(f"unknown sequence {name!r}. {closest(name, NAMES)} Choose from {', '.join(NAMES)}.")

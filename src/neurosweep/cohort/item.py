@@ -57,6 +57,7 @@ class Item:
 
 
 def kept(items: list[Item]) -> list[Item]:
+    """The items that have not been left out."""
     return [item for item in items if not item.left_out]
 
 

@@ -14,6 +14,8 @@ from neurosweep.cohort.sources.folders import read_folders
 
 @dataclass
 class Delivery:
+    """The items of one folder, and the tables that came with them."""
+
     items: list[Item]
     tables: list[Path]
     notes: list[str] = field(default_factory=list)

@@ -102,6 +102,7 @@ def choose_classes(items: list[Item], config: DataConfig, strict: bool) -> None:
 
 
 def select(items: list[Item], wanted: dict[str, list[str] | Range]) -> None:
+    """Leave out the items that `data.select` does not ask for."""
     own = {"subject", "plane"}
     columns = own | {column for item in items for column in item.columns}
     for heading, allowed in wanted.items():

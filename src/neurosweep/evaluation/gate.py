@@ -13,16 +13,20 @@ ALPHA = 0.025
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one of the gate's checks, in a sentence and in numbers."""
+
     outcome: Outcome
     sentence: str
     numbers: dict[str, Any] = field(default_factory=dict)
 
 
 def verdict(findings: list[Finding]) -> Outcome:
+    """The worst outcome among the findings."""
     return min((finding.outcome for finding in findings), key=["fail", "inconclusive", "pass"].index)
 
 
 def beats_chance(scans: Predictions) -> Finding:
+    """Whether the AUC is above chance."""
     auc, interval, people = score(scans)["auc"], intervals(scans)["auc"], len(scans.subject_labels)
     if auc is None or interval is None:
         return Finding("inconclusive", f"AUC is undefined on the {people} test people that it has not seen.")

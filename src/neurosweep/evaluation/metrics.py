@@ -44,6 +44,7 @@ def score(p: Predictions) -> dict[str, float | None]:
 
 
 def defined(value: float) -> float | None:
+    """The value rounded for storing, or None for NaN."""
     return round(float(value), 12) if np.isfinite(value) else None
 
 

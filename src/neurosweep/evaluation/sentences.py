@@ -6,6 +6,7 @@ from neurosweep.evaluation.metrics import LOWER_IS_BETTER
 
 
 def main(effect: dict[str, Any], metric: str) -> str:
+    """One axis's effect."""
     axis, rows = effect["axis"], effect["differences"]
     if effect["measurable"] is None:
         return f"The effect of {axis} cannot be measured: {_why_not(rows)}."
@@ -21,6 +22,7 @@ def main(effect: dict[str, Any], metric: str) -> str:
 
 
 def interaction(effect: dict[str, Any], metric: str) -> str:
+    """Whether two axes interact."""
     (first, second), rows = effect["axes"], effect["differences"]
     if effect["measurable"] is None:
         return f"Whether {first} and {second} interact cannot be measured: {_why_not(rows)}."

@@ -13,6 +13,7 @@ from neurosweep.progress import progress
 
 
 def is_stray(name: str) -> bool:
+    """Whether a file or folder is hidden, or was left by an operating system."""
     return name.startswith(".") or name.lower() in {"__macosx", "thumbs.db", "desktop.ini", "dicomdir"}
 
 

@@ -22,6 +22,7 @@ def gains(whites: Sequence[float]) -> list[float]:
 
 
 def dimmed(image: Image, gain: float) -> Image:
+    """The slice times `gain`, with the digest that it had."""
     return image if gain == 1 else replace(image, values=image.values * np.float32(gain), hashed=image.content)
 
 

@@ -16,5 +16,6 @@ class TooLarge(UserError):
 
 
 def check(count: int, limit: int, what: str) -> None:
+    """Refuse a count of `what` that is past its limit."""
     if count > limit:
         raise TooLarge(f"it has {count:,} {what}, and the limit is {limit:,}")

@@ -26,7 +26,7 @@ def naming(file: Path | str) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise type(error)(f"{file}: {error}") from error
+        raise type(error)(f"{file} cannot be used: {error}") from error
 
 
 def run_steps(image: Image, config: PreprocessConfig) -> Image:
@@ -67,6 +67,7 @@ def _run(name: str, options: dict[str, Any], image: Image) -> Image:
 
 
 def to_slices(image: Image, config: PreprocessConfig) -> np.ndarray:
+    """Cut, resize and round an image that has been through the steps."""
     slices = [image.values]
     if image.is_volume:
         from neurosweep.imaging.slicing import cut

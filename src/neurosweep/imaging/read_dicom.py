@@ -25,6 +25,8 @@ _FEWEST_SLICES = 4
 
 @dataclass(frozen=True)
 class Series:
+    """The files of one DICOM volume, and what their header says."""
+
     files: tuple[Path, ...]
     description: str
     sequence: str | None

@@ -92,7 +92,9 @@ class Bundle:
         for name, image in images.items():
             with naming(name):
                 if image.sequence and self.card.sequence and image.sequence != self.card.sequence:
-                    raise UserError(f"this is a {image.sequence} scan, but the model needs {self.card.sequence}.")
+                    raise UserError(
+                        f"The header says this is a {image.sequence} scan, but the model needs {self.card.sequence}."
+                    )
                 slices.append(cached_slices(image, self.card.preprocess, cache)[0])
         return self.answer(list(images.values()), np.concatenate(slices))
 

@@ -24,6 +24,8 @@ class Member(BaseModel):
 
 
 class Card(Caveats, serialize_by_alias=True, validate_by_name=True):
+    """A model's classes, preprocessing, calibration, caveats and origin."""
+
     format: int = FORMAT
     name: str
     classes: list[str]

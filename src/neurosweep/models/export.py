@@ -21,11 +21,8 @@ def export_onnx(network: Network, size: tuple[int, int], path: Path) -> None:
     """Write a graph from `images` (N, 1, H, W) to `logits` and `features`, if ONNX Runtime agrees with torch."""
     model = copy.deepcopy(network).cpu().eval()
     for name, layer in list(model.named_modules()):
-        if (
-            type(layer) is nn.AdaptiveAvgPool2d
-            and all(sides := tuple(np.full(2, layer.output_size)))
-            and max(sides) > 1
-        ):
+        sides = tuple(np.full(2, layer.output_size if type(layer) is nn.AdaptiveAvgPool2d else 1).tolist())
+        if all(sides) and sides != (1, 1):
             model.set_submodule(name, AreaPool(sides))
     model.forward = model.embed  # type: ignore[method-assign, assignment]
     axes = {name: {0: "slices"} for name in ["images", *OUTPUTS]}
@@ -41,7 +38,7 @@ def export_onnx(network: Network, size: tuple[int, int], path: Path) -> None:
             raise UserError(f"This network cannot be exported to ONNX, so it could not be served: {cause}") from error
         if not agrees(copy.deepcopy(network).cpu().eval(), onnx_runner(scratch), size):
             raise UserError(
-                "ONNX Runtime and torch give different outputs for this network, so it was not exported. "
+                "ONNX Runtime and torch give different logits or features for this network, so it was not exported. "
                 "Its weights must be finite, and its forward must not branch on values or on the batch size."
             )
 

@@ -22,5 +22,6 @@ def pooled(convolution: nn.Module, activation: nn.Module, pooling: str, stage: i
 
 
 def dropout(config: ModelConfig, own_rate: float = 0.0) -> nn.Module:
+    """Dropout at the configured rate, or else at the network's own."""
     rate = own_rate if config.dropout is None else config.dropout
     return nn.Dropout(rate) if rate else nn.Identity()

@@ -14,6 +14,7 @@ from neurosweep.workspace.outputs import Outputs, covariates
 
 
 def evaluate(outputs: Outputs, bundle: Bundle, data: Path, labels: Path | None, other_people: bool) -> dict[str, Any]:
+    """Scores per scan and per slice on the people whom the model has not seen."""
     card = bundle.card
     with open_cohort(data, labels, outputs.params.data) as cohort:
         if card.sequence and cohort.summary.sequence not in (None, card.sequence):

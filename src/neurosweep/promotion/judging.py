@@ -64,6 +64,7 @@ def judge(outputs: Outputs, registry: Registry, version: Version) -> GateReport:
 
 
 def promote(outputs: Outputs, registry: Registry, model: str | int, force: str | None) -> GateReport:
+    """Judge a version, and make it champion if it passes or `force` gives a reason."""
     version = registry.resolve(model)
     if force is not None and not force.strip():
         raise UserError("--force needs a reason, which is recorded on the version.")

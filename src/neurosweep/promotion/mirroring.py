@@ -64,6 +64,7 @@ class LiveSweep:
 
 
 def publish_failed_checks(outputs: Outputs, checks: list[CheckResult]) -> None:
+    """A failed run that says which expectations stopped the study."""
     data = outputs.data_hash
     with tempfile.TemporaryDirectory() as scratch:
         write_json(file := Path(scratch, "checks.json"), checks)

@@ -23,6 +23,8 @@ _SIDE = 224
 
 @dataclass(frozen=True)
 class Tile:
+    """A picture in a gallery, and the facts for its caption."""
+
     picture: Image.Image
     facts: dict[str, Any]
 

@@ -18,6 +18,8 @@ _COSTS = ["epochs", "parameters", "MFLOPs", "seconds"]
 
 @dataclass(frozen=True)
 class Line:
+    """A candidate's row of a table, as text."""
+
     row: Candidate
     labels: list[str]
     numbers: list[str]

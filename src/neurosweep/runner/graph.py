@@ -11,6 +11,7 @@ from neurosweep.workspace.stamps import REVISIONS, modules, user_files
 
 
 def stages(root: Path, params: Params) -> dict[str, dict[str, Any]]:
+    """Our stages for these params, in the form of `dvc.yaml`."""
     cohort = [paths.MANIFEST, paths.SLICES, paths.SPLITS]
     own = sorted({file for combination in params.combinations for file in user_files(root, combination)})
     table: dict[str, dict[str, list[Any]]] = {

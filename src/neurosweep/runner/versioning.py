@@ -46,6 +46,7 @@ def start(root: Path, *, git: bool) -> None:
 
 
 def track(root: Path, paths: Sequence[str]) -> None:
+    """`dvc add` these paths."""
     with _project(root) as repo:
         repo.add(list(paths))
 

@@ -18,6 +18,8 @@ RETRY_SECONDS = 15
 
 @dataclass(frozen=True)
 class Problem:
+    """Why the server is not on the version that its alias names."""
+
     reason: Reason
     version: int | None
     message: str = field(compare=False)

@@ -23,6 +23,8 @@ _HEADERS = [
 
 
 class Guard:
+    """Middleware that checks, limits and counts requests."""
+
     def __init__(self, app: ASGIApp, config: ServeConfig, metrics: Metrics) -> None:
         self.app, self.config, self.metrics = app, config, metrics
 

@@ -18,6 +18,7 @@ class Accuracy(BaseModel):
 
 
 def remember(database: Database, model: Model, answer: Answer) -> None:
+    """Store an answer, so that a label can be posted for it."""
     insert = "INSERT INTO predictions (id, time, model, lone, predicted) VALUES (?, ?, ?, ?, ?) RETURNING number"
     ((number,),) = database(insert, answer.id, time.time(), model.reference.key, answer.lone_slice, answer.label)
     if number > KEPT:
@@ -30,6 +31,7 @@ def post_label(database: Database, prediction: str, label: str) -> bool:
 
 
 def last_prediction(database: Database) -> float | None:
+    """When the last answer was given, as Unix time."""
     return next((when for (when,) in database("SELECT time FROM predictions ORDER BY number DESC LIMIT 1")), None)
 
 

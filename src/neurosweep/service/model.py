@@ -33,6 +33,8 @@ class Answer(BaseModel):
 
 @dataclass(frozen=True)
 class Scored:
+    """An answer, and what the drift tests need of its scan."""
+
     answer: Answer
     signals: dict[str, float]
     """For the drift tests. Empty for a lone slice, and for a scan that the model has seen, which suits it too well."""
@@ -40,6 +42,8 @@ class Scored:
 
 @dataclass(frozen=True)
 class Model:
+    """A bundle, and the version that it serves as."""
+
     version: str
     bundle: Bundle
 

@@ -39,6 +39,8 @@ class Watch(BaseModel):
 
 
 class Monitor:
+    """Keeps the latest scans' signals, and tests them for drift."""
+
     def __init__(self, database: Database, config: ServeConfig, clock: Callable[[], float] = time.time) -> None:
         self.database, self.config, self.clock = database, config, clock
         # Scan ids can identify people, so they stay in memory, as hashes.

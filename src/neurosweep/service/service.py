@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 
 class Service:
+    """The state and the workers behind the HTTP routes."""
+
     def __init__(self, source: Registry | Path, alias: str, config: ServeConfig) -> None:
         self.config, self.follower = config, Follower(source, alias, config)
         # Servers on different aliases of one study each keep their own windows.

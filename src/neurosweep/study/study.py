@@ -163,7 +163,7 @@ def load_model(
     """The model in a bundle's folder, or a study's registered model by alias or version number."""
     from neurosweep.inference.bundle import Bundle
 
-    if (Path(source) / "bundle.json").exists():
+    if any((Path(source) / name).exists() for name in ("bundle.json", "seen.json")):
         return Bundle(Path(source), prevalence=prevalence)
     return Study(source).model(model, prevalence)
 

@@ -16,6 +16,7 @@ from neurosweep.sweep.rounds import Rounds
 def conclude(
     results: Results, rounds: Rounds, costs: Mapping[ModelConfig, tuple[int, int]], items: pd.DataFrame
 ) -> Results:
+    """The results with their leaderboard, winner and effects filled in."""
     inputs, groups = rounds.inputs, by_name(results.cells)
     rows = ranked((candidate(cells) for cells in groups.values()), results.metric)
     for row in rows:

@@ -62,6 +62,7 @@ def points(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def axes(sections: Mapping[str, Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """The settings that have several values, as `section.key`."""
     lists = {f"{s}.{key}": value for s in SECTIONS for key, value in sections[s].items() if isinstance(value, list)}
     return {name: values for name, values in lists.items() if len(values) > 1}
 

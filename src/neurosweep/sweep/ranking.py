@@ -19,6 +19,7 @@ def mean_metrics(scores: Sequence[Mapping[str, float | None]], prefix: str = "")
 
 
 def by_name(cells: Sequence[Cell]) -> dict[str, list[Cell]]:
+    """The cells of each combination."""
     groups = defaultdict(list)
     for cell in cells:
         groups[cell.combination.name].append(cell)

@@ -36,6 +36,7 @@ class Work:
 
 
 def run_trial(config: dict[str, Any], work: Work, threads: int) -> dict[str, int]:
+    """Ray Tune's trainable: train the pack's cells, as many at once as fit in memory."""
     os.environ["OMP_NUM_THREADS"] = str(threads)
     import ray
     import torch

@@ -25,6 +25,8 @@ _HISTORY = 100
 
 @dataclass(frozen=True)
 class Version:
+    """A registered version of the model."""
+
     number: int
     tags: Mapping[str, str]
     model_id: str
@@ -75,8 +77,12 @@ class Registry:
         folder = state_folder(self.root) / "bundles" / wanted
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.parent / "fetch.lock"):
-            source = f"{self._stored(version)}/artifacts/bundle"
-            for uri in source, str(self.root / STATE / "bundles" / wanted), str(self.root / "models/bundle"):
+            place = self._stored(version)
+            copies = [self.root / STATE / "bundles" / wanted, self.root / "models/bundle"]
+            for uri in (
+                f"{place.as_uri() if isinstance(place, Path) else place}/artifacts/bundle",
+                *map(Path.as_uri, copies),
+            ):
                 if bundle_digest(folder) == wanted:
                     break
                 with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, suppress(MlflowException):
@@ -84,7 +90,7 @@ class Registry:
                     shutil.rmtree(folder, ignore_errors=True)
                     Path(fetched).rename(folder)
         if bundle_digest(folder) != wanted:
-            raise UserError(f"Version {version.number} is missing or damaged in {source}. Restore it, or use another.")
+            raise UserError(f"Version {version.number} is missing or damaged in {place}. Restore it, or use another.")
         return folder
 
     def mend(self) -> None:
@@ -165,12 +171,10 @@ class Registry:
             self.client.log_model_artifacts(model_id, str(model))
             return size_of(model)
 
-    def _stored(self, version: Version) -> str:
+    def _stored(self, version: Version) -> Path | str:
         """In a study that was moved and is read-only, the database still has the old path."""
         location = self.client.get_logged_model(version.model_id).artifact_location
-        return (
-            str(self.root / ARTIFACTS / location.rpartition(f"/{ARTIFACTS}/")[2]) if is_local(self.root) else location
-        )
+        return self.root / ARTIFACTS / location.rpartition(f"/{ARTIFACTS}/")[2] if is_local(self.root) else location
 
     def _registered(self) -> Any:
         return self._missing_as_none(self.client.get_registered_model, self.name)

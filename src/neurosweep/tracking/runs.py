@@ -23,6 +23,8 @@ OUTAGES = MlflowException, OSError, SQLAlchemyError, sqlite3.Error
 
 @dataclass(frozen=True)
 class Run:
+    """What one MLflow run should hold."""
+
     key: str
     name: str
     status: Status
@@ -34,6 +36,8 @@ class Run:
 
 
 class Mirror:
+    """Writes a study's sweeps into its MLflow experiment."""
+
     def __init__(self, root: Path, name: str) -> None:
         self.client, self.study = connect(root), identity(root)
         # A server may also hold other people's live sweeps.

@@ -26,6 +26,7 @@ def tracking_uri(root: Path) -> str:
 
 
 def is_local(root: Path) -> bool:
+    """Whether the study uses its own `mlflow.db`, and no server."""
     return tracking_uri(root) == _uri(database(root))
 
 
@@ -48,6 +49,7 @@ def connect(root: Path) -> Any:
 
 
 def experiment_id(client: Any, root: Path, name: str) -> str:
+    """The id of the experiment with this name, which is made or restored if need be."""
     if experiment := client.get_experiment_by_name(name):
         if experiment.lifecycle_stage == "deleted":
             client.restore_experiment(experiment.experiment_id)

@@ -13,6 +13,7 @@ Replay = Callable[[], None]
 
 
 def record_graph(step: Replay) -> Replay:
+    """Capture one step, and return the function that replays it."""
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
         step()

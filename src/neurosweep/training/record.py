@@ -14,6 +14,8 @@ FOREST = "forest.skops"
 
 
 class Epoch(BaseModel):
+    """One entry of a cell's history."""
+
     phase: int
     """0 for the main training, then the depth of blockwise fine-tuning; -1 for fitting a head."""
     best: bool
@@ -24,6 +26,8 @@ class Epoch(BaseModel):
 
 
 class Record(BaseModel):
+    """A cell's `record.json`: its state and its history."""
+
     format: Literal[1] = 1
     state: Literal["open", "finished", "diverged", "failed"] = "open"
     error: str = ""

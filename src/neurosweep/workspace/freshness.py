@@ -8,6 +8,7 @@ from neurosweep.workspace import paths
 
 
 def mark_published(root: Path, name: str) -> None:
+    """Remember that the store mirrors the files as they are now."""
     write_json(root / paths.PUBLISHED, _state(root, name))
 
 

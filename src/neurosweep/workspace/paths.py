@@ -42,4 +42,5 @@ ERROR = f"{STATE}/error.txt"
 
 
 def read_output(root: Path, name: str, parse: Callable[[Path], T]) -> T:
+    """Read a stage's output, or say how to get it back."""
     return read(root / name, parse, "`neurosweep run` makes it, or `dvc pull` fetches it.")

@@ -9,7 +9,7 @@ from neurosweep.errors import UserError
 from neurosweep.imaging.config import PreprocessConfig
 from neurosweep.imaging.preprocess import preprocess
 from neurosweep.imaging.quality import flags
-from neurosweep.imaging.read import content_digest, read_image
+from neurosweep.imaging.read import read_image
 from neurosweep.imaging.stack import write_stack
 
 COUNTING = "calls = []\ndef step(image):\n    calls.append(1)\n    return image\n"
@@ -33,7 +33,6 @@ def picture(tmp_path):
 @pytest.fixture
 def stack(tmp_path):
     def write(files, **settings):
-        digests = {file: content_digest(read_image(file)) for file in set(files)}
         out = tmp_path / "images.npy"
         rows = write_stack(files, PreprocessConfig(**settings), out, tmp_path / "cache")
         return rows, np.load(out, mmap_mode="r")

@@ -17,6 +17,8 @@ from neurosweep.errors import UserError
 
 @dataclass(frozen=True)
 class Part:
+    """The training images of one fold."""
+
     rows: np.ndarray  # Of the image array.
     labels: np.ndarray  # One for each of `rows`.
     subjects: np.ndarray  # One integer for each image of the array.

@@ -24,6 +24,8 @@ _REMOVE_NOTHING = "Cleaning is harsh on few slices a person; --set balance.metho
 
 @dataclass(frozen=True)
 class Check:
+    """An expectation, the facts that it judges, and what to say about it."""
+
     name: str
     critical: bool
     facts: pd.DataFrame

@@ -46,6 +46,7 @@ def middle(image: Image) -> np.ndarray:
 
 
 def thumbnail(image: Image) -> np.ndarray:
+    """The image, or a volume's middle slice, squeezed to 64×64."""
     picture = Pillow.fromarray(np.ascontiguousarray(middle(image)))
     return np.asarray(picture.resize((SIDE, SIDE), Pillow.Resampling.BILINEAR))
 

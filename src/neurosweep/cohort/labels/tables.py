@@ -49,6 +49,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
+    """A label table, with the role that each of its columns plays."""
+
     name: str
     rows: list[Row]
     roles: dict[str, str]
@@ -106,10 +108,12 @@ class Table:
 
 
 def column_name(heading: str) -> str:
+    """A heading in lower case, with underscores between its words."""
     return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
 
 
 def roles_of(columns: Iterable[str]) -> dict[str, str]:
+    """For each role, the best column that plays it."""
     return {role: found[0] for role, found in _candidates(columns).items() if found}
 
 

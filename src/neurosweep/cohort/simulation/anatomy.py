@@ -17,6 +17,8 @@ _WAVES = 8
 
 @dataclass(frozen=True)
 class Head:
+    """One simulated person's anatomy and scanner."""
+
     atrophy: float
     """0 is healthy and 1 is the last stage."""
     pose: np.ndarray
@@ -34,6 +36,7 @@ class Head:
 
 
 def draw(atrophy: float, random: np.random.Generator) -> Head:
+    """A random head with this much atrophy."""
     turn = Rotation.from_rotvec(random.normal(0, 2, 3), degrees=True).as_matrix()
     return Head(
         atrophy=atrophy,

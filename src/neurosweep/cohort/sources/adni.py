@@ -29,6 +29,7 @@ _MISSING = ("-1", "-4")
 
 
 def recognise(path: str) -> dict[str, Any]:
+    """The fields of an `Item` that a path gives, or none if it is not this source's."""
     if not (match := _SUBJECT.search(path)):
         return {}
     site, roster = match[1] or match[2], match[3]

@@ -16,6 +16,7 @@ _DATED = re.compile(r"aibl_(mri3?meta|cdr|mmse|neurobat)", re.IGNORECASE)
 
 
 def recognise(path: str) -> dict[str, Any]:
+    """The fields of an `Item` that a path gives, or none if it is not this source's."""
     if not (match := _SUBJECT.search(path)):
         return {}
     roster = match[1] or match[2] or match[3]

@@ -31,6 +31,7 @@ _SUFFIXES = {
 
 
 def recognise(path: str) -> dict[str, Any]:
+    """The fields of an `Item` that a path gives, or none if it is not this source's."""
     if not (subject := _SUBJECT.search(path)):
         return {}
     found = {"dataset": "BIDS", "subject": subject[0]}

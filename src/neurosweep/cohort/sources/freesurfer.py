@@ -12,6 +12,7 @@ _OTHERS = {"t2": "T2", "flair": "FLAIR"}
 
 
 def recognise(path: str) -> dict[str, Any]:
+    """The fields of an `Item` that a path gives, or none if it is not this source's."""
     if not (match := _VOLUME.search(path)):
         return {}
     folder, name = match[1] or "", match[2].lower()

@@ -14,6 +14,7 @@ COLUMNS = {"naccudsd", "naccmrfi", *_VISIT, *_SCAN}
 
 
 def recognise(path: str) -> dict[str, Any]:
+    """The fields of an `Item` that a path gives, or none if it is not this source's."""
     match = _SUBJECT.search(path)
     return {"dataset": "NACC", "subject": match[0].upper()} if match else {}
 

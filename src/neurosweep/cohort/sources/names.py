@@ -25,6 +25,7 @@ _PLANE = re.compile(
 
 @lru_cache(maxsize=4096)
 def split_of(name: str) -> str:
+    """train, validation or test if a folder's name means that, else nothing."""
     return _SPLITS.get(re.sub(r"(set|data|images)$", "", folded(name)), "")
 
 
@@ -34,6 +35,7 @@ def is_fold(name: str) -> bool:
 
 
 def is_packaging(name: str) -> bool:
+    """Whether a folder only says how the download was divided up."""
     return bool(split_of(name) or is_fold(name) or _PACKAGING.fullmatch(folded(name)))
 
 

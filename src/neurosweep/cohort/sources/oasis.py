@@ -15,6 +15,7 @@ _SESSIONS = ("oasis_session_label", "adrc_adrcclinicaldata_id")
 
 
 def recognise(path: str) -> dict[str, Any]:
+    """The fields of an `Item` that a path gives, or none if it is not this source's."""
     if not (subject := _SUBJECT.search(path)):
         return {}
     found: dict[str, Any] = {"dataset": "OASIS", "subject": subject[1].upper()}

@@ -23,10 +23,11 @@ def _keys(config: SplitConfig) -> tuple[str, str]:
 
 
 def checked(ledger: pd.DataFrame | None) -> pd.DataFrame:
+    """The ledger, or an empty one. Raises if it is damaged."""
     if ledger is None or ledger.empty:
         return pd.DataFrame(columns=COLUMNS, dtype=str)
     if list(ledger) != COLUMNS or not ledger["place"].str.fullmatch(r"test|train|\d+").all():
-        raise UserError(f"The split ledger, data/ledger.csv, is damaged. {REMEDY}")
+        raise UserError(f"The split ledger is damaged: data/ledger.csv has rows of another form. {REMEDY}")
     return ledger
 
 
@@ -50,10 +51,12 @@ def recall(ledger: pd.DataFrame, person_of: pd.Series, config: SplitConfig) -> t
 
 
 def is_new_deal(ledger: pd.DataFrame, config: SplitConfig) -> bool:
+    """Whether these settings choose other test people than any earlier ones did."""
     return len(ledger) > 0 and _keys(config)[0] not in set(ledger["deal"])
 
 
 def record(ledger: pd.DataFrame, person_of: pd.Series, places: np.ndarray, config: SplitConfig) -> pd.DataFrame:
+    """The ledger with today's places in it."""
     deal, layout = _keys(config)
     words = [_WORDS.get(place, str(place)) for place in places[person_of].tolist()]
     now = pd.DataFrame({"deal": deal, "layout": layout, "digest": person_of.index, "place": words})

@@ -30,6 +30,7 @@ class Split:
 
 
 def split(manifest: pd.DataFrame, config: SplitConfig, ledger: pd.DataFrame | None = None) -> Split:
+    """Give each person a part, keeping the places that the ledger remembers."""
     table, ledger = manifest[["path", "label", "subject"]], checked(ledger)
     if table["label"].nunique() < 2:
         found = ", ".join(map(repr, table["label"].unique())) or "none"

@@ -20,6 +20,8 @@ State = Literal["too_few_scans", "steady", "drift"]
 
 
 class Signal(BaseModel):
+    """A signal that has moved."""
+
     name: str
     direction: Literal["up", "down", "wider"]
     reference: float = Field(description="The reference's median")
@@ -37,6 +39,8 @@ class Signal(BaseModel):
 
 
 class Comparison(BaseModel):
+    """The result of a drift test."""
+
     state: State
     scans: int
     reference_scans: int

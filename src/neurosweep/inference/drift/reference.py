@@ -19,6 +19,8 @@ Table = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Reference:
+    """What new scans are compared with."""
+
     scans: Table
     outline: Outline
     axes: np.ndarray
@@ -35,10 +37,12 @@ class Reference:
 
 
 def table(scans: list[dict[str, float]]) -> Table:
+    """From each scan's signals to each signal's values."""
     return {name: np.array([scan[name] for scan in scans], np.float32) for name in (scans[-1] if scans else ())}
 
 
 def meaning(signal: str) -> str:
+    """A signal's name in words."""
     if signal.startswith("p("):
         return f"The probability of {signal[2:-1]}"
     if signal.startswith("embedding_"):
