@@ -26,7 +26,7 @@ def naming(file: Path | str) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise type(error)(f"{file} cannot be used: {error}") from error
+        raise type(error)(f"{file}: {error}") from error
 
 
 def run_steps(image: Image, config: PreprocessConfig) -> Image:

@@ -90,7 +90,7 @@ class Bundle:
         """One answer for one scan. `cache` is a folder that keeps processed volumes."""
         images, slices = self.read(scan), []
         for name, image in images.items():
-            with naming(name):
+            with naming(f"{name} cannot be used"):
                 if image.sequence and self.card.sequence and image.sequence != self.card.sequence:
                     raise UserError(
                         f"The header says this is a {image.sequence} scan, but the model needs {self.card.sequence}."
@@ -107,7 +107,7 @@ class Bundle:
                 name, content = readable(content), Path(content)
             name += f" (file {number})" * (name in images)
             images[name] = content if isinstance(content, Image) else read_image(content, name, self.card.sequence)
-            with naming(name):
+            with naming(f"{name} cannot be used"):
                 limits.check(pixels := pixels + images[name].values.size, limits.VOXELS, "pixels with the files before")
         if len(images) > 1 and (whole := [name for name, image in images.items() if image.is_volume]):
             raise UserError(f"{whole[0]} is a whole scan, and one answer is for one scan. Send it by itself.")
