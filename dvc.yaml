@@ -25,7 +25,7 @@ stages:
     - data/images.npy
     - data/slices.csv
   split:
-    cmd: neurosweep stage split --revision 1
+    cmd: neurosweep stage split --revision 2
     deps:
     - data/manifest.csv
     params:
@@ -42,6 +42,7 @@ stages:
     - data/manifest.csv
     - data/slices.csv
     - data/splits.csv
+    - reports/cohort.json
     - data/images.npy
     params:
     - balance
@@ -50,7 +51,7 @@ stages:
     - data/plans.parquet
     - reports/balance.json
   validate:
-    cmd: neurosweep stage validate --revision 1
+    cmd: neurosweep stage validate --revision 2
     deps:
     - data/manifest.csv
     - data/slices.csv
@@ -67,6 +68,7 @@ stages:
     - data/manifest.csv
     - data/slices.csv
     - data/splits.csv
+    - reports/cohort.json
     - data/images.npy
     - data/plans.parquet
     - reports/checks.json
@@ -81,7 +83,7 @@ stages:
     - reports/sweep.json
     - models/winner
   evaluate:
-    cmd: neurosweep stage evaluate --revision 1
+    cmd: neurosweep stage evaluate --revision 2
     deps:
     - data/manifest.csv
     - data/slices.csv

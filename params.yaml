@@ -26,9 +26,13 @@ data:
   merge: {}                       # New classes from old ones, as {Impaired: [MCI, AD]}
   drop: []                        # Classes to leave out
   select: {}                      # Keep scans by table column, as {sex: [F], age: {min: 60, max: 75}}
+  match: []                       # Keep people who match across classes in these, as [age, sex]
+  bins: {}                        # Classes from a numeric label, as {Impaired: {max: 23}, Normal: {min: 24}}, or its cuts
+  order: auto                     # The classes from first stage to last; auto (new studies) knows the usual; [] is A to Z
 
 preprocess:
   size: [80, 80]                  # Height and width in pixels, or one number for both
+  normalize: true                 # Take the scanner's gain out of each scan's slices; on in new studies
   steps: []                       # In order; each a name, module:callable, or {name: {option: value}}
   slices: {axial: [-16.0, -8.0, 0.0, 8.0, 16.0, 24.0]} # For volumes: {plane: [positions in MNI mm]} (axial, coronal, sagittal), or hippocampus
 
@@ -38,11 +42,11 @@ split:
   validation: 0.2                 # Share held out for validation when folds is 1
   folds: 1                        # Cross-validation folds beside the test part; 1 is one split
   seed: 0                         # Changing seed, test, test_part or keep_shipped deals everybody afresh
-  test_part: 0                    # Which of the disjoint parts is the test set (0 to 4 at test 0.2)
+  test_part: 0                    # Which of the disjoint parts is the test set (0 to 4 at test 0.2), or all: each in turn
   keep_shipped: true              # Keep the data's own train/test split if no subject crosses it
 
 balance:
-  method: smoteenn                # smoteenn, smotetomek, smote, augment, class_weights, none, or module:callable
+  method: smote                   # smoteenn, smotetomek, smote, augment, class_weights, none, or module:callable
   smote_k: 5                      # SMOTE blends an image with one of this many neighbours
   enn_k: 3                        # ENN drops an image unless this many neighbours share its label
   other_subjects: false           # Take neighbours from other people only

@@ -88,8 +88,8 @@ def register(registry, root, name, jpegs):
     folder = root / name / "bundle"
     card = Card(name=name, classes=CLASSES, members=[Member(model=config)], **parts)
     bundle = assemble(card, [root / name], [], folder)
-    scans = [([image], preprocess(image, card.preprocess)) for image in map(read_image, jpegs)]
-    write_reference(bundle, np.concatenate([slices for _, slices in scans[:30]]), scans[30:])
+    scans = [([image], preprocess(image, card.preprocess), {}) for image in map(read_image, jpegs)]
+    write_reference(bundle, np.concatenate([slices for _, slices, _ in scans[:30]]), scans[30:])
     run = registry.client.create_run("0").info.run_id
     return registry.register(folder, run, {"bundle": bundle_digest(folder), "gate": "pass"})
 

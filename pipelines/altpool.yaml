@@ -1,6 +1,9 @@
 # A small network with alternating max and average pooling, as published.
 preprocess:
+  normalize: false
   size: [208, 176]
+balance:
+  method: smoteenn
 model:
   architecture: altpool
   initializer: glorot_uniform

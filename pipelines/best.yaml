@@ -3,6 +3,7 @@ preprocess:
   size: [104, 88]
   steps: [strip_otsu]
 split:
+  test_part: all
   folds: 4
 balance:
   method: class_weights

@@ -1,5 +1,6 @@
 # ConvMixer features, fine-tuned block by block, and a random forest, in ten folds by subject.
 preprocess:
+  normalize: false
   size: 256
   steps: [stretch, median]
 split:

@@ -1,5 +1,6 @@
 # Grey-matter slices of T1 volumes, and DenseNet-169 from ImageNet with its last two dense blocks retrained.
 preprocess:
+  normalize: false
   steps: [diffuse, strip_histogram, correct_bias, register, grey_matter, smooth]
   slices: {axial: [-16, 0, 16], coronal: [-32, -20, -8], sagittal: [-28, 28]}
 balance:

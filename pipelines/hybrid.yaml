@@ -1,5 +1,6 @@
 # LeNet and AlexNet side by side, on one slice through the hippocampus, in five folds by subject.
 preprocess:
+  normalize: false
   size: 256
   steps: [strip_histogram]
   slices: hippocampus

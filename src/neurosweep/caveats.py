@@ -10,6 +10,8 @@ class Caveats(BaseModel):
     subject_level: bool = True
     """False when the evidence for who is who was weak, and under the leaky protocol."""
     simulated: bool = False
+    unknown_weights: bool = False
+    """Whether it started from a weights file that does not say whom it has seen."""
 
     @property
     def flags(self) -> dict[str, bool]:
@@ -23,6 +25,8 @@ class Caveats(BaseModel):
             and "The same people are in training and in the test. Set split.protocol to subject.",
             "It is not certain who is who: these scores may be inflated.": not (self.subject_level or self.leaky)
             and "Someone may be both in training and in the test. Give a label table with a subject column.",
+            "Weights of unknown origin: these scores may be inflated.": self.unknown_weights
+            and "The file in model.weights does not say whom it has seen, so it may know the test people.",
             "Simulated data.": self.simulated and "The model was trained on simulated scans, and on no patient's.",
         }
         return {statement: explanation for statement, explanation in found.items() if explanation}

@@ -109,6 +109,6 @@ def test_under_the_paper_protocol_half_of_the_people_make_the_reference(trained)
     outputs = trained.outputs()
     training, held_out = sample(trained.model(), outputs.slices.assign(split="by_image"), outputs.images, trained.root)
     fitted = {pixels.tobytes() for pixels in training}
-    scans = [slices for _, slices in held_out]
+    scans = [slices for _, slices, _ in held_out]
     assert len(scans) == 38
     assert not fitted & {pixels.tobytes() for slices in scans for pixels in slices}

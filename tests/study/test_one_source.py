@@ -96,7 +96,7 @@ def test_a_broken_architecture_fails_alone_and_an_imported_module_is_part_of_the
     from neurosweep.promotion.bundling import make_bundle
 
     inputs, cells = coded.outputs().sweep_inputs(), results.cells_of("mine:net")
-    bundle = make_bundle(coded.outputs(), "mine", cells, inputs, coded.root / "bundle")
+    bundle, _ = make_bundle(coded.outputs(), "mine", cells, inputs, coded.root / "bundle")
     (coded.root / "blocks.py").write_text("from torch.nn import Sigmoid as activation\n")
     assert coded.outputs().sweep_inputs().cells(cells[0].combination, [0])[0].key != cells[0].key
     for name in "mine", "blocks":

@@ -43,8 +43,12 @@ def print_scores(summaries: Mapping[str, Any]) -> None:
         interval = summary["intervals"][metric]
         return number(summary[metric]) + (f" ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "")
 
-    metrics = ("balanced_accuracy", "auc", "accuracy")
-    print_table(
-        ["per", "count", "balanced accuracy", "AUC", "accuracy"],
-        ([unit, summaries[unit]["rows"], *(cell(summaries[unit], m) for m in metrics)] for unit in ("scan", "slice")),
-    )
+    scan, metrics = summaries["scan"], {"balanced_accuracy": "balanced accuracy", "auc": "AUC", "accuracy": "accuracy"}
+    metrics |= {"quadratic_kappa": "quadratic kappa"} if "quadratic_kappa" in scan else {}
+    rows = [("scan", scan["rows"], scan), ("slice", summaries["slice"]["rows"], summaries["slice"])]
+    rows[1:1] = [("scan, raw", scan["rows"], scan["raw"])] if "raw" in scan else []
+    print_table(["per", "count", *metrics.values()], ([*row, *(cell(own, m) for m in metrics)] for *row, own in rows))
+    if "raw" in scan:
+        print(f"The classes differ in a covariate, so the scores are adjusted for {', '.join(scan['adjusted_for'])}.")
+    if "parts" in scan:
+        print(f"The outer parts' AUCs are {', '.join(number(part['auc']) for part in scan['parts'])}.")

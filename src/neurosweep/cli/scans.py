@@ -45,13 +45,24 @@ def evaluate(
     other_people: Annotated[
         bool, typer.Option("--other-people", help="Ids that the study also has belong to other people here.")
     ] = False,
+    rename: Annotated[
+        list[str] | None, typer.Option("--map", metavar="OLD=NEW", help="A class's name here, and in the model.")
+    ] = None,
     root: Root = HERE,
     json: Json = False,
 ) -> None:
     """Score a model on another labelled cohort. The people it has seen are left out."""
     from neurosweep.caveats import Caveats
 
-    scores = study(root).evaluate(path, labels, model, other_people=other_people)
+    pairs = [
+        pair.rpartition("=")
+        for given in rename or ()
+        for pair in (given.split(",") if given.count("=") > 1 else [given])
+    ]
+    if not all(old and new for old, _, new in pairs):
+        raise typer.BadParameter("write it as Demented=AD", param_hint="--map")
+    names = {old.strip(): new.strip() for old, _, new in pairs}
+    scores = study(root).evaluate(path, labels, model, other_people=other_people, names=names)
     if json:
         print_json(scores)
     else:

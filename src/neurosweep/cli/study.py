@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from neurosweep.cli.options import HERE, Json, Labels, Recipe, Root, Set, study
+from neurosweep.cli.options import HERE, Json, Labels, Root, Set, study
 from neurosweep.cli.output import print_caveats, print_json, print_scores, print_table
 from neurosweep.cli.results import print_leaderboard
 
@@ -44,7 +44,9 @@ def init(
     data: Annotated[Path, typer.Option(metavar="PATH", help="A folder, zip or parquet file of scans.")],
     labels: Labels = None,
     diagnoses: Annotated[Path | None, typer.Option(metavar="TABLE", help="Diagnoses by subject and date.")] = None,
-    recipe: Recipe = "sepconv",
+    recipe: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Its name or file [default: quick; sepconv on a GPU]")
+    ] = None,
     set: Set = None,
     in_place: Annotated[bool, typer.Option("--in-place", help="Hash the scans where they are; copy nothing.")] = False,
     git: Annotated[bool, typer.Option(help="Use git, which `dvc exp` needs.")] = True,
@@ -111,7 +113,9 @@ def _print_outcome(finished: "Study") -> None:
     print()
     print_leaderboard(finished.results(), 8)
     evaluation = finished.evaluation()
-    print(f"\n{evaluation['winner']} on the test set:")
+    print(
+        f"\n{evaluation['winner']} {'in nested cross-validation' if finished.results().parts else 'on the test set'}:"
+    )
     print_scores(evaluation["test"])
     for reason in evaluation["apart"].values():
         print(reason)

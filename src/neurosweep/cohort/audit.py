@@ -40,7 +40,7 @@ def audit(
 ) -> Audit:
     """Read a folder, zip or parquet file as a study would. `sheet` is where to draw the contact sheet, a PNG."""
     with unpacked(Path(path)) as folder:
-        changes = {"path": str(folder), "labels": labels and str(labels)}
+        changes = {"path": str(folder), "labels": labels and str(labels), "order": "auto"}
         cohort = gather((config or DataConfig()).model_copy(update=changes), Path(), need_labels=False)
         manifest = cohort.manifest
         shipped = manifest[manifest["shipped"] != ""]
@@ -54,7 +54,7 @@ def audit(
     left_out = cohort.summary.left_out
     summary = _counts(manifest) | cohort.summary.model_dump()
     summary |= {
-        "classes": {label: _counts(rows) for label, rows in manifest.groupby("label")},
+        "classes": {label: _counts(manifest[manifest["label"] == label]) for label in cohort.summary.classes},
         "planes": {plane: _counts(rows) for plane, rows in manifest.groupby("plane") if plane},
         "shipped": {split: _counts(rows) for split, rows in shipped.groupby("shipped")},
         "crossing_subjects": len(crossing),
@@ -66,7 +66,7 @@ def audit(
         "blank": [entry.path for entry in left_out if entry.kind == "blank"],
         "sheet": sheet and str(sheet),
     }
-    return Audit(manifest.drop(columns=["file", "gain"]), summary)
+    return Audit(manifest.drop(columns=["file", "gain", "level", "sketch"]), summary)
 
 
 def _counts(rows: pd.DataFrame) -> dict[str, int]:

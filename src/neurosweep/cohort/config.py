@@ -1,6 +1,6 @@
 """The `data` section of `params.yaml`."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -25,6 +25,9 @@ class Source(Section):
 class Range(Section):
     min: float | None = Field(default=None, description="The lowest value that is kept")
     max: float | None = Field(default=None, description="The highest value that is kept")
+
+    def holds(self, value: float) -> bool:
+        return (self.min is None or value >= self.min) and (self.max is None or value <= self.max)
 
 
 class DataConfig(Section):
@@ -56,6 +59,14 @@ class DataConfig(Section):
     drop: list[str] = Field(default=[], description="Classes to leave out")
     select: dict[str, list[str] | Range] = Field(
         default={}, description="Keep scans by table column, as {sex: [F], age: {min: 60, max: 75}}"
+    )
+
+    match: list[str] = Field(default=[], description="Keep people who match across classes in these, as [age, sex]")
+    bins: dict[str, Range] | list[float] = Field(
+        default={}, description="Classes from a numeric label, as {Impaired: {max: 23}, Normal: {min: 24}}, or its cuts"
+    )
+    order: list[str] | Literal["auto"] = Field(
+        default=[], description="The classes from first stage to last; auto (new studies) knows the usual; [] is A to Z"
     )
 
     _check_sequence = field_validator("sequence")(known_sequence)

@@ -14,6 +14,8 @@ from neurosweep.cohort.item import Item, kept
 from neurosweep.cohort.labels.assignment import label_by_date
 from neurosweep.cohort.labels.opening import open_table
 from neurosweep.cohort.manifest import COLUMNS, Cohort, LeftOut
+from neurosweep.cohort.matched import match_classes
+from neurosweep.cohort.ordering import apply_bins, numeric_problem, ordered_classes
 from neurosweep.cohort.reading import Delivery, read_delivery
 from neurosweep.cohort.sources.folders import refuse_shared_people
 from neurosweep.cohort.sources.unpacking import files_in, is_packed, unpacked
@@ -30,7 +32,9 @@ def ingest(config: DataConfig, root: Path) -> Cohort:
 def open_cohort(path: Path, labels: Path | None = None, config: DataConfig | None = None) -> Iterator[Cohort]:
     """A cohort outside any study. Of `config`, only what does not name the study's own files and columns is used."""
     with unpacked(path) as folder:
-        own = (config or DataConfig()).model_dump(include={"sequence", "prefer", "merge", "drop", "class_folder"})
+        own = (config or DataConfig()).model_dump(
+            include={"sequence", "prefer", "merge", "drop", "class_folder", "bins"}
+        )
         yield _logged(gather(DataConfig(path=str(folder), labels=labels and str(labels), **own), Path(), strict=False))
 
 
@@ -55,9 +59,16 @@ def gather(config: DataConfig, root: Path, strict: bool = True, need_labels: boo
     if not need_labels and not any(item.label for item in items):
         notes.append("There are no class folders and no table of labels, so no study can be made of these scans yet.")
     else:
+        apply_bins(items, config.bins, strict)
         selection.choose_classes(items, config, strict)
     selection.select(items, config.select)
     selection.one_scan_per_visit(items, config.prefer)
+    if problem := numeric_problem({item.label for item in kept(items)}, config):
+        if need_labels:
+            raise UserError(problem)
+        notes.append(problem)
+    if config.match:
+        match_classes(items, config.match)
     summary = assign_subjects(kept(items), config.sequence)
     summary.left_out = [LeftOut(path=item.path, reason=item.left_out) for item in items if item.left_out]
     if not (items := kept(items)):
@@ -68,6 +79,7 @@ def gather(config: DataConfig, root: Path, strict: bool = True, need_labels: boo
     if from_folders and not config.class_folder:
         refuse_shared_people(items)
 
+    summary.classes, summary.ordered = ordered_classes({item.label for item in items}, config, strict)
     named = {item.sequence for item in items} - {None}
     if len(named) > 1:
         notes.append(f"The scans mix sequences: {', '.join(sorted(map(str, named)))}.")

@@ -46,6 +46,8 @@ class Item:
     digest: str = ""
     white: float = 0
     gain: float = 1
+    level: float = 0
+    sketch: str = ""
     scan: str = ""
     columns: dict[str, str] = field(default_factory=dict)
     left_out: str = ""

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = ["path", "file", "label", "subject", "scan", "shipped", "digest", "plane", "order", "gain"]
+COLUMNS = ["path", "file", "label", "subject", "scan", "shipped", "digest", "plane", "order", "gain", "level", "sketch"]
 DERIVED = "px-"
 """How the id of a subject found from pixels begins."""
 
@@ -26,6 +26,9 @@ class LeftOut(BaseModel):
 class CohortSummary(BaseModel):
     """`reports/cohort.json`."""
 
+    classes: list[str] = []
+    ordered: bool = False
+    """Whether `classes` are stages, in their order."""
     subjects_from: Literal["table", "names", "pixels"] = "names"
     subject_level: bool = True
     """False when the evidence for who is who is weak. The last note then says why."""

@@ -103,20 +103,26 @@ def choose_classes(items: list[Item], config: DataConfig, strict: bool) -> None:
 
 def select(items: list[Item], wanted: dict[str, list[str] | Range]) -> None:
     """Leave out the items that `data.select` does not ask for."""
-    own = {"subject", "plane"}
-    columns = own | {column for item in items for column in item.columns}
     for heading, allowed in wanted.items():
-        column = tables.column_name(heading)
-        column = column if column in columns else next(iter(tables.roles_of([column])), column)
-        if column not in columns:
-            raise UserError(f"data.select: the label table has no column {heading!r}. {closest(column, columns)}")
+        column = heading if heading in ("subject", "plane") else column_named(heading, items, "data.select")
         groups = defaultdict(list)
         for item in kept(items):
-            groups[getattr(item, column) if column in own else item.columns.get(column, "")].append(item)
+            groups[getattr(item, column) if column in ("subject", "plane") else item.columns.get(column, "")].append(
+                item
+            )
         for value, group in groups.items():
             if not _passes(value, allowed, f"data.select: the {column} of {group[0].path}"):
                 for item in group:
                     item.left_out = f"not selected: its {column} is {value or 'empty'}"
+
+
+def column_named(heading: str, items: list[Item], setting: str) -> str:
+    """The name under which the items hold a column of the label table."""
+    columns, column = {column for item in items for column in item.columns}, tables.column_name(heading)
+    column = column if column in columns else next(iter(tables.roles_of([column])), column)
+    if column not in columns:
+        raise UserError(f"{setting}: the label table has no column {heading!r}. {closest(column, columns)}")
+    return column
 
 
 def _passes(value: str, allowed: list[str] | Range, where: str) -> bool:
@@ -128,4 +134,4 @@ def _passes(value: str, allowed: list[str] | Range, where: str) -> bool:
         if value:
             raise UserError(f"{where} is {value!r}, and a range needs numbers. Correct the table, or list the values.")
         return False
-    return (allowed.min is None or number >= allowed.min) and (allowed.max is None or number <= allowed.max)
+    return allowed.holds(number)

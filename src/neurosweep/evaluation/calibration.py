@@ -21,6 +21,8 @@ class Calibration(BaseModel):
     temperature: PositiveFloat
     offsets: list[float]
     prevalence: list[PositiveFloat]
+    operating_point: list[float] | None = None
+    """Added to the calibrated logits to choose the label. Without one, the label is the likeliest class."""
 
     def apply(self, logits: np.ndarray, prevalence: Sequence[float] | None = None) -> np.ndarray:
         """Calibrated log-probabilities (..., K), at another prevalence if one is given (shares or counts)."""
@@ -62,7 +64,14 @@ def fit(p: Predictions, prevalence: Sequence[float], trained_prior: Sequence[flo
         best = minimize(objective, np.zeros(1 + len(present)), bounds=[(-8, 8)] * (1 + len(present))).x
         slope, shifts[present] = np.exp(best[0]), best[1:]
     offsets = shifts - slope * log_prior + np.log(assumed)
-    return Calibration(temperature=1 / slope, offsets=(offsets - offsets.mean()).tolist(), prevalence=assumed.tolist())
+    # Taking the prevalence out again leaves the evenly weighted fit. An unvalidated class gets no such help.
+    point = np.where(np.isin(np.arange(classes), present), -np.log(assumed), -np.log(assumed.max()))
+    return Calibration(
+        temperature=1 / slope,
+        offsets=(offsets - offsets.mean()).tolist(),
+        prevalence=assumed.tolist(),
+        operating_point=point.tolist(),
+    )
 
 
 def _shares(values: Sequence[float], classes: int) -> np.ndarray:

@@ -17,6 +17,7 @@ from neurosweep.evaluation.predictions import Predictions, concatenate
 # A sweep's 5% chance of any false claim is shared between its effects and its gaps to the best combination.
 _ALPHA_EFFECTS = 0.04
 _ALPHA_GAPS = 0.01
+Effect = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,13 @@ def effects(outcomes: Sequence[Outcome], metric: str = "balanced_accuracy") -> d
     alpha, gap_alpha = _ALPHA_EFFECTS / max(family, 1), _ALPHA_GAPS / max(comb(len(kept), 2), 1)
     best = int(merit.argmax())
     against_best = [grid.compare(row, gap_alpha) for row in np.eye(len(kept)) - np.eye(len(kept))[best]]
+    main = [
+        _main(grid, axis, code, alpha, metric) for axis, code in enumerate(contrasts.best_values(grid.codes, merit))
+    ]
     return result | {
         "noise": grid.noise.source if grid.noise else None,
         "comparisons": family,
-        "main": [
-            _main(grid, axis, value, alpha, metric)
-            for axis, value in enumerate(contrasts.best_values(grid.codes, merit))
-        ],
+        "main": _with_unscored(main, [outcomes[index] for index in kept], result["left_out"]),
         "interactions": [_interaction(grid, pair, found, alpha, metric) for pair, found in pairs.items()],
         "combinations": [
             {"index": index, "axes": dict(outcomes[index].axes), "score": float(value), "tied": not gap["measurable"]}
@@ -84,6 +85,19 @@ def effects(outcomes: Sequence[Outcome], metric: str = "balanced_accuracy") -> d
         ],
         "best": kept[best],
     }
+
+
+def _with_unscored(main: list[Effect], kept: list[Outcome], left_out: list[dict[str, Any]]) -> list[Effect]:
+    """Add each value whose cells all broke, which is the plainest effect of all."""
+    found = {effect["axis"]: effect for effect in main}
+    for axis, first in kept[0].axes.items():
+        scored = [outcome.axes[axis] for outcome in kept]
+        if unscored := list({repr(axes[axis]): axes[axis] for axes in left_out if axes[axis] not in scored}.values()):
+            effect = found.setdefault(axis, {"axis": axis, "best": first, "differences": [], "sentence": ""})
+            others = f" Among the other values, {effect['sentence']}" * bool(effect["sentence"])
+            broken = f"{axis}={', '.join(map(str, unscored))} has no score: all its cells diverged or failed.{others}"
+            effect |= {"unscored": unscored, "measurable": True, "sentence": broken}
+    return list(found.values())
 
 
 def _check(outcomes: Sequence[Outcome]) -> None:

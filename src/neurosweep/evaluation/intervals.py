@@ -5,6 +5,8 @@ bootstrap of a perfect score has no width. Here each class gains a fraction of a
 gets wrong for one end of the interval and right for the other, as in the Clopper–Pearson interval for a proportion.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from neurosweep.evaluation.metrics import METRICS, Tally, by_class, overall, score, tally
@@ -21,16 +23,19 @@ _IMAGINARY_PAIRED = (0.25, 0.125)
 Interval = list[float] | None
 
 
-def intervals(p: Predictions) -> dict[str, Interval]:
+def intervals(p: Predictions, names: Sequence[str] = METRICS) -> dict[str, Interval]:
     """[low, high] for every metric of `score`, or None where the metric is undefined."""
-    return with_classes(p)[0] if p.usable else dict.fromkeys(METRICS)
+    return with_classes(p, names)[0] if p.usable else dict.fromkeys(names)
 
 
-def with_classes(p: Predictions) -> tuple[dict[str, Interval], list[dict[str, Interval]]]:
+def with_classes(
+    p: Predictions, names: Sequence[str] = METRICS
+) -> tuple[dict[str, Interval], list[dict[str, Interval]]]:
     """The intervals of usable predictions, overall and for each class against the rest."""
     sums = (tally(p), *_draws(p, _IMAGINARY))
     exact, worse, better = map(overall, sums)
-    whole = {name: _interval(exact[name][0], worse[name], better[name]) for name in METRICS}
+    whole = {name: _interval(exact[name][0], worse[name], better[name]) for name in names}
+    whole["accuracy"] = _accuracy(p)
     if calibration := whole["calibration_error"]:
         # Noise inflates a sum of absolute gaps, and so every draw. The lower end comes from the triangle inequality.
         observed, *drawn = (each.overconfidence / each.rows[:, None] for each in sums)
@@ -76,6 +81,24 @@ def above_chance(p: Predictions) -> float:
     return float((1 + (shuffled >= worth[subjects, labels].sum() - 1e-9).sum()) / (1 + PERMUTATIONS))
 
 
+def _accuracy(p: Predictions) -> Interval:
+    """Clopper and Pearson's exact interval, on the number of independent rows that the subjects are worth.
+
+    That number is Korn and Graubard's. It is the subjects' own count where each has one row, or all rows agree.
+    """
+    from scipy.special import betaincinv
+
+    sizes, hits = (np.bincount(p.subject_index, p.weights * each) for each in (1, p.predicted == p.labels))
+    share, count = hits.sum() / sizes.sum(), sizes.sum() ** 2 / (sizes @ sizes)
+    variance = ((hits - share * sizes) ** 2).sum() / sizes.sum() ** 2
+    if variance > 1e-12:
+        # One more subject, all wrong or all right, keeps a few similar ones from passing for many.
+        count = min(share * (1 - share) / (variance + max(share * (1 - share) / count - variance, 0) / count), len(p))
+    right, wrong = share * count, (1 - share) * count
+    low = betaincinv(right, wrong + 1, 0.025) if right > 1e-9 else 0
+    return [round(float(low), 12), round(float(betaincinv(right + 1, wrong, 0.975) if wrong > 1e-9 else 1), 12)]
+
+
 def _draws(p: Predictions, imaginary: tuple[float, float]) -> tuple[Tally, Tally]:
     """Bootstrap draws that lean down, and the same draws leaning up. The weights depend only on subjects and labels."""
     present = np.unique(p.labels)
@@ -100,7 +123,8 @@ def _draws(p: Predictions, imaginary: tuple[float, float]) -> tuple[Tally, Tally
             scale = weights[:, stratum].mean(axis=1)
             weights[:, stratum] /= scale[:, None]
             added[:, :, column] /= scale
-    for_counts, for_scores = added * len(p) / subjects
+    # An imaginary subject counts as much as a typical real one, and no less than one who is not weighted down.
+    for_counts, for_scores = added * len(p) / subjects * max(1, p.weights @ p.weights / p.weights.sum())
 
     worse, better = [], []
     for part in sums:

@@ -4,6 +4,7 @@ Sums can be reweighted by a matrix product, so one definition serves a single sc
 Inside this module an undefined value is NaN; `score` turns it into None.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ METRICS = (
     "loss",
     "calibration_error",
 )
+ORDERED_METRICS = (*METRICS, "quadratic_kappa")
+"""For classes that are stages, where it matters how far off an answer is."""
 LOWER_IS_BETTER = ("loss", "calibration_error")
 CONFIDENCE_BINS = 10
 
@@ -36,11 +39,12 @@ class Tally(NamedTuple):
     ranks: np.ndarray  # (G, class, other classes | this class, rank of that class's probability): rows
 
 
-def score(p: Predictions) -> dict[str, float | None]:
+def score(p: Predictions, names: Sequence[str] = METRICS) -> dict[str, float | None]:
     """Every metric, with macro averages over the classes that have rows. None means undefined."""
     if not p.usable:
-        return dict.fromkeys(METRICS)
-    return {name: defined(values[0]) for name, values in overall(tally(p)).items()}
+        return dict.fromkeys(names)
+    values = overall(tally(p))
+    return {name: defined(values[name][0]) for name in names}
 
 
 def defined(value: float) -> float | None:
@@ -57,17 +61,19 @@ def tally(p: Predictions, groups: np.ndarray | None = None, thresholds: int | No
     index = np.zeros(len(p), dtype=int) if groups is None else groups
     classes = p.logits.shape[1]
 
-    def total(where: tuple[np.ndarray, ...], shape: tuple[int, ...], values: np.ndarray | None = None) -> np.ndarray:
+    def total(where: tuple[np.ndarray, ...], shape: tuple[int, ...], values: np.ndarray | float = 1) -> np.ndarray:
         shape = (index.max() + 1, *shape)
-        return np.bincount(np.ravel_multi_index((index, *where), shape), values, np.prod(shape)).reshape(shape)
+        return np.bincount(np.ravel_multi_index((index, *where), shape), p.weights * values, np.prod(shape)).reshape(
+            shape
+        )
 
-    predicted, confidence = p.logits.argmax(axis=1), p.probabilities.max(axis=1)
+    likeliest, confidence = p.logits.argmax(axis=1), p.probabilities.max(axis=1)
     ranks = np.stack([_ranks(p.probabilities[:, k], p.labels == k, thresholds) for k in range(classes)])
     return Tally(
-        total((p.labels, predicted), (classes, classes)),
+        total((p.labels, p.predicted), (classes, classes)),
         total((), ()),
         total((), (), -p.log_probabilities[np.arange(len(p)), p.labels]),
-        total((confidence_bin(confidence),), (CONFIDENCE_BINS,), confidence - (predicted == p.labels)),
+        total((confidence_bin(confidence),), (CONFIDENCE_BINS,), confidence - (likeliest == p.labels)),
         np.stack([total((p.labels == k, ranks[k]), (2, ranks.max() + 1)) for k in range(classes)], axis=1),
     )
 
@@ -110,11 +116,13 @@ def overall(sums: Tally) -> dict[str, np.ndarray]:
     macro = {name: value.mean(axis=1, where=actual > 0) for name, value in by_class(sums).items()}
     accuracy = np.einsum("gkk->g", sums.confusion) / rows
     chance = (actual * called).sum(axis=1) / rows**2
-    values = macro | {
+    steps = np.subtract.outer(*[np.arange(actual.shape[1])] * 2) ** 2
+    return macro | {
+        "quadratic_kappa": 1
+        - rows * np.einsum("gij,ij->g", sums.confusion, steps) / np.einsum("gi,gj,ij->g", actual, called, steps),
         "accuracy": accuracy,
         "balanced_accuracy": macro["recall"],
         "kappa": (accuracy - chance) / (1 - chance),
         "loss": sums.loss / sums.rows,
         "calibration_error": np.abs(sums.overconfidence).sum(axis=1) / sums.rows,
     }
-    return {name: values[name] for name in METRICS}

@@ -1,7 +1,7 @@
 """What a model said about labelled rows, and whose rows they are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,12 +25,18 @@ class Predictions:
     labels: np.ndarray
     scans: np.ndarray
     subjects: np.ndarray
+    shifts: np.ndarray = field(default_factory=lambda: np.zeros(()))
+    """The operating point: what is added to the logits before the largest is taken for the answer."""
+    weights: np.ndarray = field(default_factory=lambda: np.ones(()))
+    """How much each row counts in a score."""
 
     def __post_init__(self) -> None:
         for name, kind in {"logits": float, "labels": int, "scans": None, "subjects": None}.items():
             object.__setattr__(self, name, np.asarray(getattr(self, name), dtype=kind))
         if self.logits.ndim != 2 or not self.labels.shape == self.scans.shape == self.subjects.shape == (len(self),):
             raise ValueError(f"Logits of shape {self.logits.shape} need one label, scan and subject for each row.")
+        object.__setattr__(self, "shifts", np.broadcast_to(self.shifts, self.logits.shape))
+        object.__setattr__(self, "weights", np.broadcast_to(self.weights, len(self)))
         if ((self.labels < 0) | (self.labels >= self.logits.shape[1])).any():
             raise ValueError(f"Labels must index the {self.logits.shape[1]} columns of the logits.")
 
@@ -45,10 +51,14 @@ class Predictions:
     def probabilities(self) -> np.ndarray:
         return np.exp(self.log_probabilities)
 
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return (self.logits + self.shifts).argmax(axis=1)
+
     @property
     def usable(self) -> bool:
         """Whether there are rows, and none comes from a model that diverged."""
-        return len(self) > 0 and bool(np.isfinite(self.log_probabilities).all())
+        return bool(self.weights.any()) and bool(np.isfinite(self.log_probabilities).all())
 
     @cached_property
     def subject_index(self) -> np.ndarray:
@@ -62,18 +72,17 @@ class Predictions:
 
     def take(self, rows: np.ndarray) -> "Predictions":
         """The rows that a mask or an array of indices picks."""
-        return Predictions(self.logits[rows], self.labels[rows], self.scans[rows], self.subjects[rows])
+        return Predictions(*(getattr(self, each.name)[rows] for each in fields(self)))
 
     def by_scan(self) -> "Predictions":
         """One row per scan, sorted by its id, holding the mean of its slices' log-probabilities."""
-        scans, first, index, counts = np.unique(self.scans, return_index=True, return_inverse=True, return_counts=True)
-        sums = np.zeros((len(scans), self.logits.shape[1]))
+        _, first, index, counts = np.unique(self.scans, return_index=True, return_inverse=True, return_counts=True)
+        sums = np.zeros((len(first), self.logits.shape[1]))
         np.add.at(sums, index, self.log_probabilities)
         # Unrounded, the sums' last digits would rank a constant model's scans by their number of slices.
-        return Predictions((sums / counts[:, None]).round(10), self.labels[first], scans, self.subjects[first])
+        return replace(self.take(first), logits=(sums / counts[:, None]).round(10))
 
 
 def concatenate(parts: Sequence[Predictions]) -> Predictions:
     """The rows of all parts, such as the folds of a cross-validation."""
-    fields = ("logits", "labels", "scans", "subjects")
-    return Predictions(*(np.concatenate([getattr(part, name) for part in parts]) for name in fields))
+    return Predictions(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Predictions)))

@@ -9,21 +9,24 @@ import pandas as pd
 
 from neurosweep.evaluation.groups import groups
 from neurosweep.evaluation.intervals import intervals, with_classes
-from neurosweep.evaluation.metrics import by_class, defined, score, tally
+from neurosweep.evaluation.metrics import METRICS, ORDERED_METRICS, by_class, defined, score, tally
 from neurosweep.evaluation.predictions import Predictions
 
 Summary = dict[str, Any]
 """Each metric by name, beside `intervals` and the counts `rows`, `scans` and `subjects`."""
 
 
-def summarize(p: Predictions, classes: Sequence[str], columns: pd.DataFrame | None = None) -> Summary:
+def summarize(
+    p: Predictions, classes: Sequence[str], columns: pd.DataFrame | None = None, ordered: bool = False
+) -> Summary:
     """Metrics and intervals: overall, per class, per pair and per group. `columns` has one row for each row of `p`."""
     if len(classes) != p.logits.shape[1] or (columns is not None and len(columns) != len(p)):
         raise ValueError("Give one class name for each column of the logits, and one table row for each row.")
     if not p.usable:
         return _measured(p) | {"classes": list(classes), "confusion": None, "per_class": {}, "pairs": [], "groups": {}}
     sums = tally(p)
-    whole, each = with_classes(p)
+    names = ORDERED_METRICS if ordered else METRICS
+    whole, each = with_classes(p, names)
     per_class = {
         name: {metric: defined(values[0, k]) for metric, values in by_class(sums).items()}
         | {"intervals": each[k]}
@@ -36,11 +39,11 @@ def summarize(p: Predictions, classes: Sequence[str], columns: pd.DataFrame | No
     ]
     masks = {} if columns is None else {str(name): groups(column, p.subjects) for name, column in columns.items()}
     return {
-        **score(p),
+        **score(p, names),
         "intervals": whole,
         **_counts(p),
         "classes": list(classes),
-        "confusion": sums.confusion[0].tolist(),
+        "confusion": sums.confusion[0].astype(int).tolist(),
         "per_class": per_class,
         "pairs": pairs,
         "groups": {
@@ -62,4 +65,4 @@ def _measured(p: Predictions) -> Summary:
 def _between(p: Predictions, a: int, b: int) -> Predictions:
     """The rows of two classes, with the model made to choose between them."""
     pair = p.take(np.isin(p.labels, [a, b]))
-    return Predictions(pair.logits[:, [a, b]], pair.labels == b, pair.scans, pair.subjects)
+    return Predictions(pair.logits[:, [a, b]], pair.labels == b, pair.scans, pair.subjects, pair.shifts[:, [a, b]])

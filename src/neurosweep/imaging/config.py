@@ -33,6 +33,7 @@ Positions = list[Annotated[float, Field(ge=-120, le=120)]]
 
 class PreprocessConfig(Section):
     size: tuple[Side, Side] = Field((224, 224), description="Height and width in pixels, or one number for both")
+    normalize: bool = Field(False, description="Take the scanner's gain out of each scan's slices; on in new studies")
     steps: list[str | dict[str, dict[str, JsonValue]]] = Field(
         [], description="In order; each a name, module:callable, or {name: {option: value}}"
     )

@@ -28,6 +28,8 @@ class Image:
     """Correlation with the MNI template, once a step has made `affine` lead to MNI millimetres."""
     white: float = 0
     """For a slice in a scanner's units, the stored value that was scaled to 1."""
+    level: float = 0
+    """For a slice, the usual intensity of the head in its scan, where that is known."""
     hashed: np.ndarray | None = None
     """The values that its digest is taken of, where they are not `values`."""
 

@@ -1,4 +1,4 @@
-"""Bringing slices whose format has no brightest value into [0, 1]."""
+"""Putting slices on one intensity scale: that of their scan, or one that is free of the scanner's gain."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from neurosweep.imaging.image import Image
+
+_MID_GREY = 0.6
 
 
 def self_scaled(values: np.ndarray) -> Image:
@@ -16,16 +18,32 @@ def self_scaled(values: np.ndarray) -> Image:
     return Image(values / white, white=float(white))
 
 
-def gains(whites: Sequence[float]) -> list[float]:
-    """The factors that put the slices of one scan on the scale of the brightest, given each one's `white`."""
-    return [white / max(whites) if white else 1.0 for white in whites]
+def head_level(values: np.ndarray) -> float:
+    """The median intensity of a slice's head. It follows the gain even where the brightest tissue has saturated."""
+    sample = values[::2, ::2]
+    return float(np.median(sample[sample >= min(sample.mean() / 2, sample.max())]))
 
 
-def dimmed(image: Image, gain: float) -> Image:
-    """The slice times `gain`, with the digest that it had."""
-    return image if gain == 1 else replace(image, values=image.values * np.float32(gain), hashed=image.content)
+def scan_scale(whites: Sequence[float], levels: Sequence[float]) -> tuple[list[float], float]:
+    """From each slice's `white` and `head_level`: the gains that put them on the brightest's scale, and their level."""
+    gains = [white / max(whites) if white else 1.0 for white in whites]
+    return gains, float(np.median(np.multiply(gains, levels)))
+
+
+def in_scan(image: Image, gain: float, level: float) -> Image:
+    """A slice on the scale of its scan, with the digest that it had."""
+    return replace(image, values=image.values * np.float32(gain), level=level, hashed=image.content)
 
 
 def on_one_scale(images: Sequence[Image]) -> list[Image]:
     """The slices of one scan, as bright beside each other as they were in the scanner."""
-    return list(map(dimmed, images, gains([image.white for image in images])))
+    if len(images) < 2:
+        return list(images)
+    gains, level = scan_scale([image.white for image in images], [head_level(image.values) for image in images])
+    return [in_scan(image, gain, level) for image, gain in zip(images, gains, strict=True)]
+
+
+def normalized(image: Image) -> Image:
+    """With the head of its scan at mid-grey."""
+    level = image.level or head_level(image.values) or _MID_GREY
+    return replace(image, values=(image.values * np.float32(_MID_GREY / level)).clip(0, 1))

@@ -13,6 +13,7 @@ import PIL.Image
 from neurosweep.errors import UserError
 from neurosweep.imaging.config import STEPS, PreprocessConfig
 from neurosweep.imaging.image import Image
+from neurosweep.imaging.intensity import normalized
 
 
 def preprocess(image: Image, config: PreprocessConfig) -> np.ndarray:
@@ -41,6 +42,8 @@ def run_steps(image: Image, config: PreprocessConfig) -> Image:
         # Every step counts on air being about 0, which it is not in a standardised volume.
         if (air := float(np.percentile(image.values[::2, ::2, ::2], 10))) < 0:
             image = replace(image, values=image.values - air)
+    elif config.normalize:  # A volume is normalised when it is cut.
+        image = normalized(image)
     for name, options in config.calls():
         image = _run(name, options, image)
     if image.is_volume and config.slices == "hippocampus" and image.fit is None:

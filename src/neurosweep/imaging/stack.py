@@ -9,7 +9,7 @@ import numpy as np
 from neurosweep.files import atomic, digest, file_digest, read_or_set_aside
 from neurosweep.imaging.config import PreprocessConfig
 from neurosweep.imaging.image import Image
-from neurosweep.imaging.intensity import dimmed
+from neurosweep.imaging.intensity import in_scan
 from neurosweep.imaging.preprocess import naming, preprocess, run_steps, to_slices
 from neurosweep.imaging.quality import flags, measure
 from neurosweep.imaging.read import content_digest, read_image
@@ -37,16 +37,16 @@ def cached_slices(image: Image, config: PreprocessConfig, cache: Path | None) ->
 
 
 def write_stack(
-    files: list[Path], config: PreprocessConfig, out: Path, cache: Path, gains: Sequence[float] = ()
+    files: list[Path], config: PreprocessConfig, out: Path, cache: Path, scales: Sequence[Sequence[float]] = ()
 ) -> "pd.DataFrame":
     """Write the slices of all files as one uint8 .npy (N, height, width), and return each slice's `item` and `flag`.
 
-    `gains` put the slices of each scan on one scale.
+    `scales` has each file's gain and its scan's level.
     """
     import pandas as pd
 
     def process(item: int) -> tuple[np.ndarray, np.ndarray | None]:
-        image = dimmed(read_image(files[item]), gains[item] if gains else 1)
+        image = in_scan(read_image(files[item]), *scales[item]) if scales else read_image(files[item])
         with naming(files[item]):
             return cached_slices(image, config, cache)
 

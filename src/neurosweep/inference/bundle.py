@@ -20,6 +20,7 @@ from neurosweep.imaging.stack import cached_slices
 from neurosweep.inference.card import REMEDY, Card
 from neurosweep.inference.drift.reference import FILE, SLICES, Reference
 from neurosweep.inference.drift.statistics import STATISTICS, statistics
+from neurosweep.inference.held_out import read_held_out
 from neurosweep.models.runtime import onnx_runner, read_weight_bytes
 from neurosweep.training.forest import forest_logits, read_forest
 
@@ -71,6 +72,10 @@ class Bundle:
         self.prevalence = self._shares(prevalence) if prevalence else None
         self.seen = frozenset(read(self.folder / "seen.json", read_json, REMEDY))
         """Content hashes of the images that the model was trained or chosen on."""
+        point = None if prevalence else self.card.calibration["scan"].operating_point
+        self.operating_point = np.array(point or [0.0] * len(self.card.classes))
+        """What is added to calibrated logits to choose the label. With a stated prevalence, the likeliest is taken."""
+        self.held_out = read_held_out(self.folder)
         if complete:
             self.reference = read(self.folder / FILE, Reference.read, REMEDY)
 
@@ -119,7 +124,7 @@ class Bundle:
         logits = self.calibrate(log_probabilities.mean(0), lone=len(slices) == 1)
         probabilities = dict(zip(self.card.classes, np.exp(logits).tolist(), strict=True))
         warnings = self.reference.outline.warnings(measures := self.reference.outline.measure(slices))
-        label = self.card.classes[logits.argmax()]
+        label = self.card.classes[(logits + self.operating_point).argmax()]
         return Prediction(label, probabilities, warnings, images, slices, log_probabilities, features, measures)
 
     def signals(self, answer: Prediction) -> dict[str, float]:

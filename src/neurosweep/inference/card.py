@@ -29,6 +29,8 @@ class Card(Caveats, serialize_by_alias=True, validate_by_name=True):
     format: int = FORMAT
     name: str
     classes: list[str]
+    ordered: bool = False
+    """Whether the classes are stages, in their order."""
     unmeasured_classes: dict[str, str] = Field({}, alias="apart")
     """The classes that were trained on but had too few people to be measured, with the reason."""
     preprocess: PreprocessConfig

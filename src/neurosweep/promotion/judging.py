@@ -2,17 +2,18 @@
 
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
 
 from neurosweep.errors import UserError
-from neurosweep.evaluation.gate import Finding, Outcome, beats_chance, holds_against, verdict
+from neurosweep.evaluation.gate import Finding, Outcome, holds_against, verdict, works
 from neurosweep.inference.bundle import Bundle
 from neurosweep.inference.card import Card, bundle_digest
 from neurosweep.progress import log
-from neurosweep.promotion.scoring import score_items, unseen
+from neurosweep.promotion.scoring import honest_scans
 from neurosweep.tracking.registry import Registry, Version
 from neurosweep.workspace.outputs import Outputs
 
@@ -94,14 +95,20 @@ def register_run(outputs: Outputs, registry: Registry, run: str) -> Version:
     parent = registry.client.get_run(tags["mlflow.parentRunId"])
     inputs = outputs.sweep_inputs(metric=parent.data.params["sweep.metric"])
     combination = Combination.model_validate_json(tags["combination"])
-    cells = [cell for cell in inputs.cells(combination, [int(found.data.params["seed"])]) if cell.key == tags["key"]]
-    if not cells:
+    fold, seed = (int(found.data.params[name]) for name in ("fold", "seed"))
+    # With its twins in the outer parts, if there are any, which say how it does on people it has not seen.
+    cells = [cell for cell in inputs.cells(combination, [seed]) if cell.fold == fold]
+    if tags["key"] in [cell.key for cell in cells[1:]]:
+        raise UserError(f"The run {found.info.run_name!r} belongs to an outer part. Pick one whose name has no part.")
+    if tags["key"] not in [cell.key for cell in cells]:
         raise UserError(
             f"The run {found.info.run_name!r} was trained on other images, plans or code than the study has. "
             "Restore those settings, `neurosweep run`, and register it then."
         )
     with Workers(inputs, outputs.params.resources) as workers, tempfile.TemporaryDirectory() as scratch:
-        cells = workers.restore([cells[0].refreshed(inputs.folder, int(found.data.metrics["best.epoch"]))])
+        cells = workers.restore(
+            [cell.refreshed(inputs.folder, int(found.data.metrics["best.epoch"])) for cell in cells]
+        )
         make_bundle(outputs, found.info.run_name, cells, inputs, Path(scratch))
         version = register_bundle(outputs, registry, Path(scratch), found.info.run_id)
     registry.challenge(version)
@@ -114,25 +121,22 @@ def _findings(outputs: Outputs, bundle: Bundle, rival: Bundle | None) -> list[Fi
         return [Finding("fail", "It was trained under the leaky protocol, so its scores say nothing of new patients.")]
     if not card.validated:
         return [Finding("fail", "Its data failed validation.")]
-    if card.classes != outputs.classes:
+    if set(card.classes) != set(outputs.classes):
         return [Finding("inconclusive", f"Its classes ({', '.join(card.classes)}) are no longer the study's.")]
-    items = unseen(
-        outputs.items[(outputs.items["split"] == "test") & ~outputs.items["label"].isin(card.unmeasured_classes)],
-        bundle,
-    )
-    if items.empty:
+    items, confounds = outputs.items, outputs.confounds
+    tests = items["split"] == "test" if not (outputs.parts or bundle.held_out) else items["split"] != "unused"
+    items = items[tests & ~items["label"].isin(list(card.unmeasured_classes))]
+    if not len(scans := honest_scans(bundle, items, outputs.root)):
         return [Finding("inconclusive", "It has seen every one of the study's present test people.")]
-    scans = score_items(bundle, items, outputs.root)[0]["scan"]
-    findings = [beats_chance(scans)]
-    if not card.subject_level:
-        findings.append(Finding("inconclusive", "The evidence for who is who was weak, so its scores may be inflated."))
-    if rival and rival.card.classes != card.classes:
+    findings = works(scans, confounds)
+    doubts = card.model_copy(update={"simulated": False}).sentences
+    findings += [Finding("inconclusive", sentence) for sentence in doubts]
+    if rival and set(rival.card.classes) != set(card.classes):
         findings.append(Finding("inconclusive", f"The champion has other classes ({', '.join(rival.card.classes)})."))
-    elif rival and (shared := unseen(items, rival)).empty:
+    elif rival and not len(theirs := honest_scans(rival, items[items["scan"].isin(scans.scans)], outputs.root)):
         findings.append(Finding("inconclusive", "The champion has seen every one of these test people."))
     elif rival:
-        ours = scans.take(np.isin(scans.scans, shared["scan"]))
-        findings.append(
-            holds_against(ours, score_items(rival, shared, outputs.root)[0]["scan"], outputs.params.gate.margin)
-        )
+        ours = scans.take(np.argsort(scans.scans)[np.searchsorted(np.sort(scans.scans), theirs.scans)])
+        theirs = replace(ours, logits=theirs.logits[:, list(map(rival.card.classes.index, card.classes))])
+        findings.append(holds_against(confounds.headline(ours), confounds.headline(theirs), outputs.params.gate.margin))
     return findings

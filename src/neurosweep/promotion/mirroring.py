@@ -96,14 +96,16 @@ def _runs(outputs: Outputs, results: Results, status: Status, *, tested: bool = 
             else {}
         )
         metrics = kept | {"best.epoch": record.best_epoch, "rank": ranks.get(cell.key)}
-        if row := rows.get(cell.combination.name):
+        if cell.part is None and (row := rows.get(cell.combination.name)):
             metrics |= dict(_flat(row.test or {}, "paper.test")) | {"parameters": row.parameters, "flops": row.flops}
         waiting = cell.status == "open" or (cell.status == "cut" and status == "RUNNING")
         return Run(
             key=cell.key,
             name="LEAKY " * results.leaky + cell.name,
             status=status if waiting else "FAILED" if cell.status in ("failed", "diverged") else "FINISHED",
-            params=cell.combination.settings() | {"fold": cell.fold, "seed": cell.seed} | common,
+            params=cell.combination.settings()
+            | {"part": "final" if cell.part is None else cell.part, "fold": cell.fold, "seed": cell.seed}
+            | common,
             tags=tags
             | {"state": cell.status, "at_chance": record.at_chance, "winner": won}
             | {"combination": cell.combination.model_dump_json(exclude_defaults=True)}
@@ -122,7 +124,7 @@ def _runs(outputs: Outputs, results: Results, status: Status, *, tested: bool = 
         metrics=_counts(outputs.checks) | test,
         artifacts=[*(outputs.root / name for name in reports), *shown],
     )
-    return sweep, [child(cell) for cell in results.cells]
+    return sweep, [child(cell) for each in (results, *results.parts) for cell in each.cells]
 
 
 def _counts(checks: list[CheckResult]) -> dict[str, float | None]:
@@ -132,7 +134,10 @@ def _counts(checks: list[CheckResult]) -> dict[str, float | None]:
 
 def _flat(nested: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, float | None]]:
     for name, value in nested.items():
-        yield from _flat(value, f"{prefix}.{name}") if isinstance(value, dict) else [(f"{prefix}.{name}", value)]
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}.{name}")
+        elif not isinstance(value, list):
+            yield f"{prefix}.{name}", value
 
 
 @contextmanager

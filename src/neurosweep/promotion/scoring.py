@@ -6,13 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from neurosweep.cohort.identity.exposure import seen_subjects
 from neurosweep.cohort.scans import FoundScan
 from neurosweep.errors import UserError
-from neurosweep.evaluation.predictions import Predictions
+from neurosweep.evaluation.covariates import Confounds
+from neurosweep.evaluation.intervals import intervals
+from neurosweep.evaluation.metrics import METRICS, ORDERED_METRICS, score
+from neurosweep.evaluation.predictions import Predictions, concatenate
 from neurosweep.evaluation.summary import Summary, summarize
 from neurosweep.files import state_folder
 from neurosweep.inference.batch import predict_each
 from neurosweep.inference.bundle import Bundle
+from neurosweep.inference.card import Card
 from neurosweep.training.job import predictions
 
 
@@ -22,8 +27,8 @@ def calibrated(bundle: Bundle, slices: Predictions) -> dict[str, Predictions]:
     lone = np.unique(slices.scans, return_counts=True)[1][:, None] == 1
     logits = np.where(lone, bundle.calibrate(scans.logits, lone=True), bundle.calibrate(scans.logits, lone=False))
     return {
-        "scan": replace(scans, logits=logits),
-        "slice": replace(slices, logits=bundle.calibrate(slices.logits, lone=True)),
+        "scan": replace(scans, logits=logits, shifts=bundle.operating_point),
+        "slice": replace(slices, logits=bundle.calibrate(slices.logits, lone=True), shifts=bundle.operating_point),
     }
 
 
@@ -36,17 +41,36 @@ def score_items(bundle: Bundle, items: pd.DataFrame, root: Path) -> tuple[dict[s
     if problems:
         raise UserError("\n".join(problems))
     logits, warnings = zip(*answers, strict=True)
-    rows = firsts.assign(label=firsts["label"].map(bundle.card.classes.index))
+    rows = firsts.assign(label=firsts["label"].astype(str).map(bundle.card.classes.index))
     rows = rows.iloc[np.repeat(np.arange(len(rows)), list(map(len, logits)))]
     return calibrated(bundle, predictions(np.concatenate(logits), rows)), list(warnings)
 
 
-def unseen(items: pd.DataFrame, bundle: Bundle) -> pd.DataFrame:
-    """The items of the people of whom the model has seen no image."""
-    return items[~items["subject"].isin(items.loc[items["digest"].isin(bundle.seen), "subject"])]
+def honest_scans(bundle: Bundle, items: pd.DataFrame, root: Path) -> Predictions:
+    """For each scan that can test the model: its out-of-part prediction, or else its answer for a new person."""
+    stored = items[items["digest"].isin(bundle.held_out.keys())].drop_duplicates("scan")
+    logits, shifts = np.reshape(
+        [bundle.held_out[key] for key in stored["digest"]], (-1, 2, len(bundle.card.classes))
+    ).swapaxes(0, 1)
+    rows = stored.assign(label=stored["label"].astype(str).map(bundle.card.classes.index))
+    parts = [replace(predictions(logits, rows), shifts=shifts)]
+    if len(new := items[~items["subject"].isin(seen_subjects(items, bundle.seen))]):
+        parts.append(score_items(bundle, new, root)[0]["scan"])
+    return concatenate(parts)
 
 
-def summaries(scored: dict[str, Predictions], classes: list[str], columns: pd.DataFrame | None) -> dict[str, Summary]:
-    return {
-        unit: summarize(p, classes, None if columns is None else columns.loc[p.scans]) for unit, p in scored.items()
-    }
+def summaries(
+    scored: dict[str, Predictions], card: Card, columns: pd.DataFrame | None, confounds: Confounds
+) -> dict[str, Summary]:
+    """For each unit. Where the classes differ in a covariate the metrics are adjusted, and `raw` has the others."""
+    found, names = {}, ORDERED_METRICS if card.ordered else METRICS
+    for unit, p in scored.items():
+        found[unit] = summary = summarize(
+            p, card.classes, None if columns is None else columns.loc[p.scans], card.ordered
+        )
+        summary["adjusted_for"] = list(confounds.names) if confounds.differing else []
+        if confounds.differing:
+            adjusted = confounds.adjusted(p)
+            summary["raw"] = {name: summary[name] for name in (*names, "intervals")}
+            summary |= score(adjusted, names) | {"intervals": intervals(adjusted, names)}
+    return found

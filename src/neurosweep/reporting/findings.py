@@ -8,6 +8,7 @@ import pandas as pd
 
 from neurosweep.cohort.manifest import CohortSummary
 from neurosweep.cohort.summaries import BalanceSummary, CheckResult
+from neurosweep.evaluation.covariates import Confounds
 from neurosweep.evaluation.predictions import Predictions
 from neurosweep.evaluation.summary import Summary
 from neurosweep.inference.bundle import Bundle
@@ -32,6 +33,7 @@ class Findings:
     test: dict[str, Predictions]
     """The winner's calibrated predictions, per `scan` and per `slice`."""
     summary: dict[str, Summary]
+    confounds: Confounds
 
     @property
     def unit(self) -> str:

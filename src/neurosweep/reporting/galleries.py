@@ -74,7 +74,7 @@ def explanations(findings: Findings) -> Explanations | None:
 def mistakes(findings: Findings) -> list[Tile]:
     """The wrong test scans, that with the least probability for its label first, each by its most wrong slice."""
     scans, rows, classes = findings.test["scan"], _test_slices(findings), findings.results.classes
-    predicted, own = scans.logits.argmax(axis=1), scans.log_probabilities[np.arange(len(scans)), scans.labels]
+    predicted, own = scans.predicted, scans.log_probabilities[np.arange(len(scans)), scans.labels]
     order, tiles = np.argsort(own, kind="stable"), []
     for index in order[(predicted != scans.labels)[order]][:MOST_MISTAKES]:
         row = rows[rows["scan"] == scans.scans[index]].nsmallest(1, "own")

@@ -10,8 +10,8 @@ import jinja2
 import pandas as pd
 from PIL import Image
 
-from neurosweep.evaluation.gate import beats_chance
-from neurosweep.evaluation.metrics import LOWER_IS_BETTER, METRICS
+from neurosweep.evaluation.gate import verdict, works
+from neurosweep.evaluation.metrics import LOWER_IS_BETTER, ORDERED_METRICS
 from neurosweep.files import atomic, write_text
 from neurosweep.frames import write_csv
 from neurosweep.reporting import canvas, galleries, score_figures, sweep_figures, tables, wording
@@ -39,7 +39,8 @@ def write_report(findings: Findings, page: Path, folder: Path) -> None:
         "results": results,
         "card": card,
         "scan": findings.summary["scan"],
-        "chance": beats_chance(findings.test["scan"]),
+        "gate": (gate := works(findings.test["scan"], findings.confounds)),
+        "chance": verdict(gate[:2]),
         "census": _census(slices),
         "flagged": slices.loc[slices["flag"] != "", ["path", "flag"]].drop_duplicates().to_dict("records"),
         "marks": tables.marks(results),
@@ -106,7 +107,7 @@ def _render(template: str, context: dict[str, Any]) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(METRICS=METRICS, LOWER_IS_BETTER=LOWER_IS_BETTER, zip=zip)
+    environment.globals.update(METRICS=ORDERED_METRICS, LOWER_IS_BETTER=LOWER_IS_BETTER, zip=zip)
     environment.filters.update(
         number=wording.number,
         metric=wording.metric_name,

@@ -32,13 +32,18 @@ def stages(root: Path, params: Params) -> dict[str, dict[str, Any]]:
             "outs": [paths.SPLITS, paths.SPLIT, {paths.LEDGER: {"persist": True, "cache": False}}],
         },
         "balance": {
-            "deps": [*cohort, paths.IMAGES, *modules(root, (config.method for config in params.balancers))],
+            "deps": [
+                *cohort,
+                paths.COHORT,
+                paths.IMAGES,
+                *modules(root, (config.method for config in params.balancers)),
+            ],
             "params": ["balance", "split"],
             "outs": [paths.PLANS, paths.BALANCE],
         },
         "validate": {"deps": [*cohort, paths.SPLIT, paths.PLANS], "params": ["checks"], "outs": [paths.CHECKS]},
         "sweep": {
-            "deps": [*cohort, paths.IMAGES, paths.PLANS, paths.CHECKS, *own],
+            "deps": [*cohort, paths.COHORT, paths.IMAGES, paths.PLANS, paths.CHECKS, *own],
             "params": ["model", "train", "augment", "balance", "sweep", "preprocess"],
             "outs": [paths.SWEEP, paths.WINNER],
         },

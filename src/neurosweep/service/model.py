@@ -22,7 +22,7 @@ _MOST_THREADS = 4
 
 class Answer(BaseModel):
     id: str = Field(description="Post the true label against this later")
-    label: str = Field(description="The most probable class")
+    label: str = Field(description="The class at the model's operating point, which weighs all classes evenly")
     probabilities: dict[str, float] = Field(description="Calibrated, for the scan as a whole")
     model_version: str = Field(description="The registered version that answered, or a bare bundle's digest")
     slices: int = Field(description="How many slices the answer rests on")

@@ -1,5 +1,7 @@
 """The balance stage: a plan of training rows for each balancer and fold."""
 
+import pandas as pd
+
 from neurosweep.cohort.balancing.plans import make_plans
 from neurosweep.files import atomic, write_json
 from neurosweep.progress import log
@@ -9,6 +11,15 @@ from neurosweep.workspace.outputs import Outputs
 
 def run(outputs: Outputs) -> None:
     plans, summaries = make_plans(outputs.images, outputs.slices, outputs.params.balancers, outputs.params.split)
+    if outer := outputs.parts:
+        params = outputs.params
+        plans = pd.concat(
+            [
+                plans,
+                *(make_plans(o.images, o.slices, params.balancers, params.split)[0].assign(part=o.part) for o in outer),
+            ],
+            ignore_index=True,
+        )
     with atomic(outputs.root / paths.PLANS) as scratch:
         plans.to_parquet(scratch)
     write_json(outputs.root / paths.BALANCE, summaries)

@@ -22,7 +22,12 @@ def run(outputs: Outputs) -> None:
     write_csv(made.ledger, outputs.root / paths.LEDGER)
     write_csv(made.table, outputs.root / paths.SPLITS)
     write_json(outputs.root / paths.SPLIT, SplitSummary(apart=made.unmeasured_classes, notes=made.notes))
-    for note in [f"People: {people_by('split', made.table)}.", *made.notes, *made.unmeasured_classes.values()]:
+    tested = f"Everybody is tested, in one of {outputs.params.split.parts} parts." if "part" in made.table else ""
+    for note in [
+        tested or f"People: {people_by('split', made.table)}.",
+        *made.notes,
+        *made.unmeasured_classes.values(),
+    ]:
         log.info(note)
 
 

@@ -1,6 +1,7 @@
 """The validate stage: Great Expectations checks the cohort and its plans."""
 
 from neurosweep.cohort.expectations.suite import check
+from neurosweep.cohort.summaries import CheckResult
 from neurosweep.errors import UserError
 from neurosweep.files import write_json
 from neurosweep.progress import log
@@ -10,7 +11,14 @@ from neurosweep.workspace.outputs import Outputs
 
 def run(outputs: Outputs) -> None:
     params = outputs.params
-    checks = check(outputs.slices, outputs.plans, params.balancers, outputs.split["apart"], params.checks, params.leaky)
+    found: dict[str, CheckResult] = {}
+    for part in outputs, *outputs.parts:
+        for each in check(
+            part.slices, part.plans, params.balancers, outputs.split["apart"], params.checks, params.leaky
+        ):
+            if found.setdefault(each["name"], each)["passed"] and not each["passed"]:
+                found[each["name"]] = each
+    checks = list(found.values())
     failed = [each for each in checks if not each["passed"]]
     if critical := [each["message"] for each in failed if each["severity"] == "critical"]:
         from neurosweep.promotion.mirroring import publish_failed_checks

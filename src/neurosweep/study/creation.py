@@ -1,6 +1,7 @@
 """Making a study, and bringing scans into it."""
 
 import itertools
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any
 from neurosweep.cohort.sources.unpacking import copy_in, files_in, is_packed
 from neurosweep.errors import UserError
 from neurosweep.files import readable
+from neurosweep.progress import log
 from neurosweep.runner import versioning
 from neurosweep.runner.graph import sync
 from neurosweep.workspace import paths
@@ -63,6 +65,16 @@ def create(
         versioning.start(root, git=git)
         if copied:
             versioning.track(root, copied)
+
+
+def default_recipe() -> str:
+    """The full grid where there is a GPU or a cluster to train it, and otherwise one that ends in minutes."""
+    import torch
+
+    if torch.cuda.is_available() or os.environ.get("RAY_ADDRESS", "local") != "local":
+        return "sepconv"
+    log.warning("There is no GPU, so the recipe is quick, which ends in minutes. --recipe chooses another.")
+    return "quick"
 
 
 def add(root: Path, params: Params, data: Path, labels: Path | None) -> None:

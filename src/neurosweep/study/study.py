@@ -42,7 +42,7 @@ class Study:
         root: Place,
         data: Place | None = None,
         labels: Place | None = None,
-        recipe: str = "sepconv",
+        recipe: str | None = None,
         changes: Changes = (),
         *,
         diagnoses: Place | None = None,
@@ -50,12 +50,14 @@ class Study:
         git: bool = True,
     ) -> "Study":
         """Make a study of the scans in `data`, or of simulated ones."""
-        from neurosweep.study.creation import create
+        from neurosweep.study.creation import create, default_recipe
 
         root = Path(root).resolve()
         _admit_user_code(root)
         tables = {key: Path(table) for key, table in {"labels": labels, "diagnoses": diagnoses}.items() if table}
-        create(root, Path(data) if data else None, tables, recipe, changes, in_place=in_place, git=git)
+        create(
+            root, Path(data) if data else None, tables, recipe or default_recipe(), changes, in_place=in_place, git=git
+        )
         return cls(root)
 
     @property
@@ -126,12 +128,23 @@ class Study:
         return self.registry().rollback().number
 
     def evaluate(
-        self, data: Place, labels: Place | None = None, model: str | int = "champion", *, other_people: bool = False
+        self,
+        data: Place,
+        labels: Place | None = None,
+        model: str | int = "champion",
+        *,
+        other_people: bool = False,
+        names: Mapping[str, str] | None = None,
     ) -> dict[str, Any]:
-        """Score a model on another cohort. With `other_people`, an id that this study also has is a coincidence."""
+        """Score a model on another cohort. With `other_people`, an id that this study also has is a coincidence.
+
+        `names` translates the cohort's class names into the model's.
+        """
         from neurosweep.promotion.external import evaluate
 
-        return evaluate(self.outputs(), self.model(model), Path(data), Path(labels) if labels else None, other_people)
+        return evaluate(
+            self.outputs(), self.model(model), Path(data), Path(labels) if labels else None, other_people, names or {}
+        )
 
     def drift(
         self, path: Place, model: str | int = "champion", figure: Place | None = None, *, record_baseline: bool = False

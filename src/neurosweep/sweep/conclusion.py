@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from neurosweep.cohort.confounds import available
 from neurosweep.evaluation import covariates
 from neurosweep.evaluation.effects import Outcome, effects
 from neurosweep.evaluation.metrics import score
 from neurosweep.models.config import ModelConfig
+from neurosweep.sweep.choice import choose
 from neurosweep.sweep.ranking import by_name, candidate, mean_metrics, ranked
 from neurosweep.sweep.results import Candidate, Cell, Results
 from neurosweep.sweep.rounds import Rounds
@@ -38,15 +40,22 @@ def conclude(
         )
         rows.append(ensemble)
     rows = ranked(rows + ([] if results.leaky else _covariates(items, results.classes)), results.metric)
-    winner = next((row.name for row in rows if row.status == "finished" and row.cells), None)
-    concluded = results.model_copy(update={"candidates": rows, "winner": winner})
-    _compare(concluded, rounds)
+    concluded = results.model_copy(update={"candidates": rows})
+    if finished := [row for row in rows if row.status == "finished" and row.cells]:
+        winner = choose(
+            finished, lambda row: [p.by_scan() for p in inputs.by_fold(concluded.cells_of(row.name))], results.metric
+        )
+        concluded.winner, concluded.candidates = winner.name, [winner, *(row for row in rows if row is not winner)]
+    if results.cells[0].part is None:
+        _add_effects(concluded, rounds)
     return concluded
 
 
-def _compare(results: Results, rounds: Rounds) -> None:
-    """Effects come from the first round, in which all had one budget; ties from those that finished."""
-    groups = by_name([cell for cell in rounds.first_round if cell.combination.name in rounds.names])
+def _add_effects(results: Results, rounds: Rounds) -> None:
+    """Effects come from the first round, in which all had one budget."""
+    groups = by_name(
+        [cell for cell in rounds.first_round if cell.combination.name in rounds.names and cell.part is None]
+    )
     # Under the paper protocol each balancer has validation rows of its own, so they cannot be paired.
     if len(groups) < 2 or (results.leaky and any(axis.startswith("balance.") for axis in results.axes)):
         return
@@ -66,10 +75,6 @@ def _compare(results: Results, rounds: Rounds) -> None:
 
     found = effects(outcomes(list(groups.values())), results.metric)
     results.effects = found | {"epochs": rounds.budgets[0], "names": list(groups)}
-    finished = [row for row in results.candidates if row.status == "finished" and row.name in groups]
-    final = by_name(results.cells)
-    for each in effects(outcomes([final[row.name] for row in finished]), results.metric)["combinations"]:
-        finished[each["index"]].tied = each["tied"]
 
 
 def _covariates(items: pd.DataFrame, classes: list[str]) -> list[Candidate]:
@@ -78,5 +83,5 @@ def _covariates(items: pd.DataFrame, classes: list[str]) -> list[Candidate]:
     folds = sorted(set(scans["fold"]) - {-1})
     found = [covariates.baseline(scans[scans["fold"] != f], scans[scans["fold"] == f], classes) for f in folds]
     scores = [score(each) for each in found if each is not None]
-    name = f"{', '.join(covariates.available(scans))} alone"
+    name = f"{', '.join(available(scans))} alone"
     return [Candidate(name=name, kind="covariates", validation=mean_metrics(scores))] if scores else []

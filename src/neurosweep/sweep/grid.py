@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from neurosweep.cohort.balancing.config import BalanceConfig
@@ -49,6 +49,15 @@ BASELINE = Combination(
     train=TrainConfig(epochs=0, head="logistic"),
     balance=BalanceConfig(method="class_weights"),
 )
+
+
+def baselines(combinations: Sequence[Combination], leaky: bool) -> list[Combination]:
+    """The paper protocol validates on resampled images, so there each balancer has a baseline of its own."""
+    plans = {each.balance.name: each.balance for each in combinations} if leaky else {"": BASELINE.balance}
+    return [
+        BASELINE.model_copy(update={"name": BASELINE.name + f" {name}" * (len(plans) > 1), "balance": balance})
+        for name, balance in plans.items()
+    ]
 
 
 def points(settings: Mapping[str, Any]) -> list[dict[str, Any]]:

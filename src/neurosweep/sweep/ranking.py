@@ -32,7 +32,7 @@ def candidate(cells: Sequence[Cell]) -> Candidate:
     status = min((cell.status for cell in cells), key=_WORST_FIRST.index)
     return Candidate(
         name=combination.name,
-        kind="baseline" if combination == BASELINE else "combination",
+        kind="baseline" if combination.name.startswith(BASELINE.name) else "combination",
         axes=combination.axes,
         cells=[cell.key for cell in cells],
         status=status,

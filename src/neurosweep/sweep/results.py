@@ -1,5 +1,6 @@
 """`reports/sweep.json`: what a sweep found. Reading it needs nothing heavy."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +22,8 @@ class Cell(BaseModel):
     combination: Combination
     preprocess: PreprocessConfig | None = None
     """How its images were made. Only a sweep from before this was recorded has none."""
+    part: int | None = None
+    """The outer part of nested cross-validation that it is trained for. None is the final model."""
     fold: int
     seed: int
     budget: int = 0
@@ -80,6 +83,22 @@ class Results(Caveats):
     """Best first. Empty while the sweep runs."""
     winner: str | None = None
     effects: dict[str, Any] | None = None
+    parts: "list[Results]" = []
+    """Under nested cross-validation, each outer part's own cells, ranking and winner."""
+
+    @property
+    def winning_cells(self) -> list[Cell]:
+        """Those of the winner, and of each outer part's."""
+        return [cell for each in (self, *self.parts) for cell in each.cells_of(each.winner)]
+
+    def with_cells(self, cells: Sequence[Cell]) -> "Results":
+        """With each of these cells in its part."""
+
+        def own(results: Results, part: int | None, parts: list[Results]) -> Results:
+            return results.model_copy(update={"cells": [cell for cell in cells if cell.part == part], "parts": parts})
+
+        count = max((cell.part + 1 for cell in cells if cell.part is not None), default=0)
+        return own(self, None, [own((self.parts or [self] * count)[part], part, []) for part in range(count)])
 
     @classmethod
     def read(cls, path: Path) -> "Results":

@@ -24,6 +24,8 @@ class Job:
     budget: int
     folder: Path
     checkpoint_seconds: float = 20
+    seen: str = ""
+    """The marks of the images that its weights will have learned from."""
 
     def with_weights(self, file: Path) -> "Job":
         return replace(self, model=self.model.model_copy(update={"weights": str(file)}))

@@ -119,7 +119,7 @@ class Trainer:
         if forest is not None:
             write_forest(forest, folder / FOREST)
         if self.done and self.best:
-            save_weights(self.best, folder / WEIGHTS, epoch=str(self.record.best_epoch))
+            save_weights(self.best, folder / WEIGHTS, epoch=str(self.record.best_epoch), seen=self.job.seen)
         self.record.write(folder)
         if self.record.state != "open":
             (folder / CHECKPOINT).unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 """The outputs of a study's stages, read back and joined."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from neurosweep.caveats import Caveats
+from neurosweep.cohort.identity.exposure import marks_of
 from neurosweep.cohort.manifest import COLUMNS, CohortSummary
 from neurosweep.cohort.summaries import BalanceSummary, CheckResult, SplitSummary
 from neurosweep.errors import UserError
+from neurosweep.evaluation.covariates import Confounds, baseline
 from neurosweep.files import T, digest, file_digest, read_json
 from neurosweep.frames import read_csv
 from neurosweep.imaging.config import PreprocessConfig
@@ -30,6 +32,12 @@ class Outputs:
 
     root: Path
     params: Params
+    part: int | None = None
+    """The outer part of nested cross-validation whose splits and plans these are. None is the final model's."""
+
+    @cached_property
+    def parts(self) -> "list[Outputs]":
+        return [replace(self, part=int(name[5:])) for name in self._splits if name.startswith("fold_")]
 
     def read(self, name: str, parse: Callable[[Path], T]) -> T:
         return paths.read_output(self.root, name, parse)
@@ -60,15 +68,35 @@ class Outputs:
 
     @cached_property
     def classes(self) -> list[str]:
-        return sorted(set(self.items["label"]))
+        return self.cohort.classes or sorted(set(self.manifest["label"]))
 
     @cached_property
     def items(self) -> pd.DataFrame:
-        """The manifest, with each item's `split` and `fold`."""
-        splits = self.read(paths.SPLITS, partial(read_csv, fold=int))
+        """The manifest, with each item's `split` and `fold`. Its labels sort in the classes' order."""
+        splits, suffix = self._splits, "" if self.part is None else f"_{self.part}"
         if not splits["path"].equals(self.manifest["path"]):
             raise UserError(f"{paths.MANIFEST} no longer fits {paths.SPLITS}. `neurosweep run` brings them up to date.")
-        return self.manifest.assign(split=splits["split"], fold=splits["fold"])
+        labels = pd.Categorical(self.manifest["label"], self.classes)
+        return self.manifest.assign(
+            label=labels, split=splits[f"split{suffix}"], fold=splits[f"fold{suffix}"].astype(int)
+        )
+
+    @cached_property
+    def _splits(self) -> pd.DataFrame:
+        return self.read(paths.SPLITS, read_csv)
+
+    @cached_property
+    def confounds(self) -> Confounds:
+        """Among the measured classes, with the model without images scored on the same people as a model with them."""
+        if self.caveats.leaky:
+            return Confounds()
+        scans = [each.items.drop_duplicates("scan") for each in self.parts or [self]]
+        alone = [
+            baseline(own[own["split"].isin(["train", "validation"])], own[own["split"] == "test"], self.classes)
+            for own in scans
+        ]
+        measured = self.items[~self.items["label"].isin(list(self.split["apart"]))]
+        return Confounds.of(measured, [each for each in alone if each])
 
     @cached_property
     def slices(self) -> pd.DataFrame:
@@ -82,7 +110,10 @@ class Outputs:
 
     @cached_property
     def plans(self) -> pd.DataFrame:
-        return self.read(paths.PLANS, pd.read_parquet)
+        plans = self.read(paths.PLANS, pd.read_parquet)
+        if "part" not in plans:
+            return plans
+        return plans[plans["part"].isna() if self.part is None else plans["part"] == self.part].drop(columns="part")
 
     def recorded(self, stage: str, entry: str) -> Any:
         """What DVC recorded when a stage last ran: its `deps`, `outs` or `params`."""
@@ -109,12 +140,14 @@ class Outputs:
     def sweep_inputs(self, cells: str = paths.CELLS, metric: str = "") -> SweepInputs:
         """For the cells in this folder, which choose their epoch by `metric`, or else by the one in the params."""
         plans = {}
-        for key, plan in self.plans.groupby(["plan", "fold"]):
+        for part, (key, plan) in (
+            (each.part, pair) for each in (self, *self.parts) for pair in each.plans.groupby(["plan", "fold"])
+        ):
             if self.caveats.leaky:  # The published protocol takes every row for a person.
                 scans = subjects = np.arange(len(plan)).astype(str)
             else:
                 scans, subjects = (self.slices[name].to_numpy()[plan["first"]] for name in ("scan", "subject"))
-            plans[str(key[0]), int(key[1])] = plan.assign(scan=scans, subject=subjects)
+            plans[str(key[0]), part, int(key[1])] = plan.assign(scan=scans, subject=subjects)
         digest_of = cache(lambda name: self.read(name, file_digest))
         return SweepInputs(
             self.root / paths.IMAGES,
@@ -126,6 +159,7 @@ class Outputs:
             self.root / cells,
             lambda of: [REVISIONS["sweep"], *map(digest_of, [paths.IMAGES, *user_files(self.root, of)])],
             self.root,
+            {each.part: marks_of(each.items[each.items["split"] != "test"]) for each in (self, *self.parts)},
         )
 
 

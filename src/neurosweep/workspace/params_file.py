@@ -15,6 +15,8 @@ RECIPES = Path(__file__).parents[1] / "recipes"
 Changes = Mapping[str, Any] | Iterable[str]
 """New values by dotted key, or as `key=value` text with the value in YAML."""
 
+# Where these are missing from the params of an existing study, it keeps the behaviour that it was made with.
+_NEW_STUDY = {("preprocess", "normalize"): True, ("balance", "method"): "smote", ("data", "order"): "auto"}
 _HEADER = "In balance, model, train and augment, a list in place of a value is an axis of the grid."
 
 
@@ -40,6 +42,9 @@ def recipes() -> list[str]:
 def from_recipe(recipe: str, *changes: Changes) -> Params:
     """The params of a shipped recipe or of a recipe file, after the changes."""
     document = _recipe(recipe)
+    for (section, key), value in _NEW_STUDY.items():
+        if isinstance(own := document.setdefault(section, {}), dict):
+            own.setdefault(key, value)
     for each in changes:
         _change(document, each)
     return Params.checked(document, f"Recipe {recipe}")

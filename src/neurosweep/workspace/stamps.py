@@ -11,7 +11,7 @@ from neurosweep.user_code import source_files
 
 # Raise a stage's revision whenever the same inputs would give other outputs, beyond rounding.
 # It is part of the stage's command, and the sweep's is part of every cell's key.
-REVISIONS = dict(simulate=1, ingest=3, preprocess=1, split=1, balance=1, validate=1, sweep=1, evaluate=1, register=1)  # noqa: C408
+REVISIONS = dict(simulate=1, ingest=3, preprocess=1, split=2, balance=1, validate=2, sweep=1, evaluate=2, register=1)  # noqa: C408
 
 
 def code_version() -> str:

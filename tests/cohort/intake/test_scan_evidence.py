@@ -117,8 +117,8 @@ def test_16_bit_slices_have_no_cliff_and_share_their_scan_s_scale(put, take, dat
     put("CN/sub-1_2.png", content=(RAMP.T * peak / 2).astype(np.uint16) | 1)
     found = take().manifest
     files = [tmp_path / file for file in found["file"]]
-    gains = list(map(float, found["gain"]))
-    write_stack(files, PreprocessConfig(size=16), tmp_path / "a.npy", tmp_path, gains)
+    scales = found[["gain", "level"]].astype(float).to_numpy().tolist()
+    write_stack(files, PreprocessConfig(size=16), tmp_path / "a.npy", tmp_path, scales)
     np.testing.assert_allclose(np.load(tmp_path / "a.npy").max((1, 2)), [255, 127.5], atol=1)
     served = on_one_scale([read_image(file) for file in files])
     np.testing.assert_allclose([image.values.max() for image in served], [1, 0.5], atol=1e-3)

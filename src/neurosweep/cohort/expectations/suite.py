@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
+from neurosweep.cohort import confounds
 from neurosweep.cohort.balancing.config import BalanceConfig
 from neurosweep.cohort.expectations.config import ValidateConfig
 from neurosweep.cohort.summaries import CheckResult
@@ -45,9 +46,19 @@ def check(
 ) -> list[CheckResult]:
     """Each check's name, passed, severity (critical or warning) and message."""
     classes = slices.groupby("label").agg(images=("label", "size"), people=("subject", "nunique")).reset_index()
+    classes["label"] = classes["label"].astype(str)
     classes["measured"] = ~classes["label"].isin(list(unmeasured))
     checks = [
         *_cohort_checks(classes, config, leaky),
+        Check(
+            "classes alike in age, sex and site",
+            False,
+            confounds.differences(slices[~slices["label"].isin(list(unmeasured))]),
+            _between("p", low=confounds.LEVEL),
+            f"The classes do not differ measurably in {', '.join(confounds.available(slices))}.",
+            "the classes differ in {covariate} ({summary}; p = {p:.2g})",
+            "Test scores are adjusted for that. data.match builds a matched cohort.",
+        ),
         *_plan_checks(classes, slices, plans, balance_configs, config, leaky),
         *_leak_checks(slices, plans, leaky),
     ]

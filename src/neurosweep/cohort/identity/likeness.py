@@ -9,6 +9,7 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from neurosweep.cohort.identity.copies import moved_copies, ring_spectra
+from neurosweep.cohort.identity.exposure import sketches
 from neurosweep.cohort.identity.neighbours import nearest
 from neurosweep.imaging.image import Image
 
@@ -38,6 +39,7 @@ class Likeness:
     """Whether some images were joined to a head as its mirrored, turned, shifted or zoomed copies."""
     two_views: bool
     """Whether the heads fall into two kinds that have little in common, so that nobody could be linked across."""
+    sketches: list[str]
 
 
 def middle(image: Image) -> np.ndarray:
@@ -102,7 +104,8 @@ def compare(thumbnails: np.ndarray, aspects: np.ndarray | None) -> Likeness:
     if spectra:
         joined = groups(heads.max() + 1, *heads[moved_copies(np.concatenate(spectra), heads)])[heads]
     copies, moved = groups(size, own[copy], rows[copy]), joined.max() < heads.max()
-    return Likeness(joined, copies, threshold, int(doubtful), moved, bool(spectra) and _two_views(details, heads))
+    two_views = bool(spectra) and _two_views(details, heads)
+    return Likeness(joined, copies, threshold, int(doubtful), moved, two_views, sketches(details))
 
 
 def _two_views(details: np.ndarray, heads: np.ndarray) -> bool:

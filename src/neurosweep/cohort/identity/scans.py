@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from neurosweep.cohort.item import Item
 from neurosweep.cohort.manifest import DERIVED
-from neurosweep.imaging.intensity import gains
+from neurosweep.imaging.intensity import scan_scale
 
 _MOST_SLICES = 1000
 
@@ -20,8 +20,9 @@ def name_scans(items: list[Item]) -> None:
         item.subject = subject
     for number, scan in enumerate(sorted(scans.values(), key=lambda scan: min(item.digest for item in scan)), 1):
         planes = defaultdict(list)
-        for item, gain in zip(scan, gains([item.white for item in scan]), strict=True):
-            item.scan, item.gain = f"{subject}/{number}", gain
+        gains, level = scan_scale([item.white for item in scan], [item.level for item in scan])
+        for item, gain in zip(scan, gains, strict=True):
+            item.scan, item.gain, item.level = f"{subject}/{number}", gain, level
             planes[item.plane].append(item)
         for slices in planes.values():
             positions = _positions(slices)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from neurosweep.cohort.manifest import CohortSummary
 from neurosweep.cohort.selection import objection
 from neurosweep.errors import UserError
 from neurosweep.files import readable
+from neurosweep.imaging.intensity import head_level
 from neurosweep.imaging.read import content_digest, decode
 from neurosweep.parallel import in_parallel
 
@@ -30,6 +32,8 @@ def assign_subjects(items: list[Item], sequence: str | None = None) -> CohortSum
     aspects = None if all(item.has_firm_id for item in items) else np.array([thumbnails[d][1] for d in digests])
     found = likeness.compare(np.stack([thumbnails.pop(digest)[0] for digest in digests]), aspects)
     place = {digest: index for index, digest in enumerate(digests)}
+    for item in items:
+        item.sketch = found.sketches[place[item.digest]]
     sources = Counter(item.subject_from or "pixels" for item in items)
     given = len({item.subject for item in items if item.has_firm_id})
 
@@ -67,6 +71,21 @@ def assign_subjects(items: list[Item], sequence: str | None = None) -> CohortSum
     return summary
 
 
+def shown_in(files: list[Path], others: list[Path]) -> tuple[list[bool], str]:
+    """For each file, whether the pixels link it to a head among the others, and why that may be missed, if so."""
+    items = [Item(str(file), file) for file in [*files, *others]]
+    thumbnails = _read(items, None)
+    place = {digest: index for index, digest in enumerate(sorted(thumbnails))}
+    small, aspects = zip(*map(thumbnails.pop, place), strict=True)
+    found = likeness.compare(np.stack(small), np.array(aspects))
+    heads = [found.heads[place[item.digest]] if item.digest else None for item in items]
+    known, sizes = set(heads[len(files) :]) - {None}, np.bincount(found.heads)
+    linked = [head in known for head in heads[: len(files)]]
+    if found.two_views:
+        return linked, "they are of another plane or crop than the training scans"
+    return linked, "only copies can be found among volumes or single slices" * bool(np.median(sizes) < 2)
+
+
 def _read(items: list[Item], sequence: str | None) -> dict[str, tuple[np.ndarray, float]]:
     """By digest: each image's thumbnail, and its height over its width."""
     thumbnails = {}
@@ -80,6 +99,7 @@ def _read(items: list[Item], sequence: str | None) -> dict[str, tuple[np.ndarray
         item.left_out = objection(item, image, sequence)
         if not item.left_out:
             item.digest, item.white = content_digest(image), image.white
+            item.level = 0 if image.is_volume else head_level(image.values)
             thumbnails[item.digest] = likeness.thumbnail(image), np.divide(*likeness.middle(image).shape)
 
     list(in_parallel(read, items, "Reading"))

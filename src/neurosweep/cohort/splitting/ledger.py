@@ -19,6 +19,8 @@ _WORDS = {TEST: "test", TRAIN: "train"}
 
 def _keys(config: SplitConfig) -> tuple[str, str]:
     deal = digest([config.seed, config.test, config.test_part, config.keep_shipped])[:8]
+    if config.test_part == "all":  # The places are the outer parts.
+        return deal, "parts"
     return deal, f"{config.folds} folds" if config.folds > 1 else f"validation {config.validation}"
 
 
@@ -44,7 +46,7 @@ def recall(ledger: pd.DataFrame, person_of: pd.Series, config: SplitConfig) -> t
     places[person[tested]] = TEST
     places[person[~tested]] = NOT_TEST
     # With folds, "train" only says that the person's class was too small then.
-    settled = ~tested & (rows["layout"] == layout) & ((rows["place"] != "train") | (config.folds == 1))
+    settled = ~tested & (rows["layout"] == layout) & ((rows["place"] != "train") | layout.startswith("validation"))
     earlier = rows["place"][settled].replace("train", str(TRAIN)).astype(int).groupby(person[settled]).min()
     places[earlier.index] = earlier
     return places, len(np.intersect1d(person[tested], person[~tested]))

@@ -7,9 +7,11 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from neurosweep.cohort.confounds import available, parsed
 from neurosweep.cohort.splitting.config import SplitConfig
 from neurosweep.cohort.splitting.deal import FREE, NOT_TEST, TEST, TRAIN, deal
 from neurosweep.cohort.splitting.ledger import checked, is_new_deal, recall, record
+from neurosweep.cohort.splitting.nested import deal_nested
 from neurosweep.errors import UserError
 from neurosweep.files import digest
 
@@ -20,6 +22,8 @@ class Split:
 
     Its split is train, validation or test; `unused` for a held-out person's images of a class that is not measured;
     and `by_image` under the paper protocol, where only a plan says which role an image has.
+    Under nested cross-validation those are the final model's, `part` is the outer part that tests a row, and
+    `split_N` and `fold_N` are its split and fold in part N.
     `unmeasured_classes` says for each class that is not measured why not.
     """
 
@@ -31,7 +35,7 @@ class Split:
 
 def split(manifest: pd.DataFrame, config: SplitConfig, ledger: pd.DataFrame | None = None) -> Split:
     """Give each person a part, keeping the places that the ledger remembers."""
-    table, ledger = manifest[["path", "label", "subject"]], checked(ledger)
+    table, ledger = manifest[["path", "label", "subject"]].copy(), checked(ledger)
     if table["label"].nunique() < 2:
         found = ", ".join(map(repr, table["label"].unique())) or "none"
         raise UserError(f"Training needs two classes; found {found}. Check the labels, data.merge and data.drop.")
@@ -45,7 +49,12 @@ def split(manifest: pd.DataFrame, config: SplitConfig, ledger: pd.DataFrame | No
     person_of = pd.Series(person, manifest["digest"]).groupby(level=0).first()
     member = pd.get_dummies(table["label"]).groupby(person).any()
     earlier, moved = recall(ledger, person_of, config)
-    places, unmeasured = _place(member, earlier, config)
+    ranks = _ranks(manifest, person)
+    outer: list[np.ndarray] = []
+    if config.test_part == "all":
+        recorded, (*outer, places), unmeasured = deal_nested(member, earlier, config, ranks)
+    else:
+        places, unmeasured = _place(member, earlier, config, ranks)
 
     notes = []
     if (subjects := table["subject"].nunique()) > len(member):
@@ -54,7 +63,9 @@ def split(manifest: pd.DataFrame, config: SplitConfig, ledger: pd.DataFrame | No
         notes.append("The split's settings changed, so earlier models may have trained on today's test people.")
     if moved:
         notes.append(f"{_count(moved)} left the test part: new data links them to someone who was not held out.")
-    if config.keep_shipped and (manifest["shipped"] != "").any():
+    if outer and (manifest["shipped"] != "").any():
+        notes.append("The shipped split is set aside, since split.test_part: all tests everybody.")
+    elif config.keep_shipped and (manifest["shipped"] != "").any():
         places, unmeasured, note = _try_shipped(
             manifest["shipped"], person, member, earlier, (places, unmeasured), config
         )
@@ -63,19 +74,31 @@ def split(manifest: pd.DataFrame, config: SplitConfig, ledger: pd.DataFrame | No
         remedy = "Add people, merge classes (data.merge)" + (" or lower split.folds." if config.folds > 2 else ".")
         raise UserError(" ".join(["Fewer than two classes can be measured.", *unmeasured.values(), *notes, remedy]))
     measured = member.drop(columns=list(unmeasured))
-    if thin := [fold for fold in range(config.folds) if measured[places == fold].any().sum() < 2]:
+    if thin := [f for each in (places, *outer) for f in range(config.folds) if measured[each == f].any().sum() < 2]:
         raise UserError(f"Fold {thin[0]} would validate on fewer than two classes. Lower split.folds, or add people.")
 
-    place = places[person]
-    unused = table["label"].isin(list(unmeasured)).to_numpy() & (place != TRAIN)
-    roles = [unused, place == TEST, (place == 0) & (config.folds == 1)]
-    fold = np.where(unused, TRAIN, np.maximum(place, TRAIN))
-    table = table.assign(split=np.select(roles, ["unused", "test", "validation"], "train"), fold=fold)
+    for suffix, each in {"": places, **{f"_{part}": each for part, each in enumerate(outer)}}.items():
+        place = each[person]
+        unused = table["label"].isin(list(unmeasured)).to_numpy() & (place != TRAIN)
+        roles = [unused, place == TEST, (place == 0) & (config.folds == 1)]
+        table[f"split{suffix}"] = np.select(roles, ["unused", "test", "validation"], "train")
+        table[f"fold{suffix}"] = np.where(unused, TRAIN, np.maximum(place, TRAIN))
+    if outer:
+        table.insert(5, "part", (places := recorded)[person])
     return Split(table, record(ledger, person_of, places, config), unmeasured, notes)
 
 
 def _count(people: int) -> str:
     return "1 person" if people == 1 else f"{people} people"
+
+
+def _ranks(manifest: pd.DataFrame, person: np.ndarray) -> np.ndarray | None:
+    """Each person's place when sorted by sex, third of age, site and age. None without any of those."""
+    if not available(manifest):
+        return None
+    people = pd.DataFrame(parsed(manifest)).groupby(person).min()
+    people["third"] = np.ceil(3 * people["age"].rank(pct=True))
+    return np.argsort(people.sort_values(["sex", "third", "site", "age"], kind="stable").index.to_numpy())
 
 
 def _people(manifest: pd.DataFrame, seed: int) -> np.ndarray:
@@ -88,11 +111,13 @@ def _people(manifest: pd.DataFrame, seed: int) -> np.ndarray:
     return np.argsort(np.argsort(lots))[group]
 
 
-def _place(member: pd.DataFrame, earlier: np.ndarray, config: SplitConfig) -> tuple[np.ndarray, dict[str, str]]:
+def _place(
+    member: pd.DataFrame, earlier: np.ndarray, config: SplitConfig, ranks: np.ndarray | None = None
+) -> tuple[np.ndarray, dict[str, str]]:
     """Everybody's place, and the classes that these places cannot measure."""
     rare = member.columns[member.sum() < config.fewest_people]
     kept_in = member[rare].any(axis=1).to_numpy() & ((earlier <= NOT_TEST) | (config.folds > 1) & (earlier != TEST))
-    places = deal(member.drop(columns=rare).to_numpy(bool), np.where(kept_in, TRAIN, earlier), config)
+    places = deal(member.drop(columns=rare).to_numpy(bool), np.where(kept_in, TRAIN, earlier), config, ranks)
 
     unmeasured = {}
     for label in member:

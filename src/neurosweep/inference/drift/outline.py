@@ -9,7 +9,7 @@ _SIDE = 16
 # Added to each variance, as a share of their mean, since a small cohort never spans all 256 directions.
 _RIDGE = 0.1
 # How far past the extreme of the held-out slices each measure may go.
-_MARGINS = {"distance": 1.6, "turned": 1.1, "level": 2.0, "roughness": 2.5}
+_MARGINS = {"distance": 1.6, "turned": 1.1, "level": 1.1, "roughness": 2.5}
 
 
 @dataclass(frozen=True)
