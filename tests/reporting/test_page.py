@@ -62,7 +62,10 @@ def test_the_verdict_comes_first_with_the_stored_scores(trained):
     scan = trained.evaluation()["test"]["scan"]
     low, high = scan["intervals"]["auc"]
     assert f"{results.winner} wins, and is above chance" in page.verdict
-    assert f"Test AUC per scan {scan['auc']:.3f} 95% interval {low:.2f} to {high:.2f}" in page.verdict
+    assert (
+        f"Test AUC per scan{', adjusted' * ('raw' in scan)} {scan['auc']:.3f} 95% interval {low:.2f} to {high:.2f}"
+        in page.verdict
+    )
     for row in results.candidates:
         if row.kind in ("baseline", "covariates"):
             assert f"{row.name}{row.validation['auc']:.3f}" in page.verdict
@@ -99,13 +102,13 @@ def test_the_same_findings_give_the_same_bytes(findings, tmp_path):
     with matplotlib.rc_context({"font.size": 30, "text.usetex": True}):
         written(findings, tmp_path / "second")
     first, second = ({f.name: f.read_bytes() for f in (tmp_path / n).rglob("*.*")} for n in ("first", "second"))
-    assert {"index.html", "grid.png", "grid.tex", "explanation-2-MCI.png"} < first.keys()
+    assert {"index.html", "grid.png", "grid.tex", "explanation-1-MCI.png"} < first.keys()
     assert first == second
 
 
 def test_the_winners_run_has_an_overlay_for_each_class(trained):
     stored = {path.name for path in trained.root.glob("mlruns/*/*/artifacts/figures/*")}
-    assert {"explanation-0-AD.png", "explanation-1-CN.png", "explanation-2-MCI.png", "roc.png", "grid.csv"} < stored
+    assert {"explanation-0-CN.png", "explanation-1-MCI.png", "explanation-2-AD.png", "roc.png", "grid.csv"} < stored
 
 
 def test_users_names_stay_text(findings, planted, tmp_path):
@@ -133,7 +136,7 @@ def test_users_names_stay_text(findings, planted, tmp_path):
         assert list(csv.DictReader(file))[1]["name"] == f"'{ODD}"
     latex = (tmp_path / "figures/grid.tex").read_text(encoding="utf-8")
     assert r"{}=\$\textbackslash{}x\$\textless{}u\textgreater{}\&\_\%健 & 80.00\% & 0.2000" in latex
-    assert (tmp_path / "figures/explanation-0-x-u.png").exists()
+    assert (tmp_path / "figures/explanation-2-x-u.png").exists()
 
 
 def test_a_leaky_score_is_never_shown_as_sound(findings, tmp_path):
@@ -148,9 +151,9 @@ def test_a_leaky_score_is_never_shown_as_sound(findings, tmp_path):
 
 
 def test_a_model_at_chance_with_weak_subjects_and_a_class_apart(findings, tmp_path):
-    measured = findings.test["slice"].labels > 0
+    measured = findings.test["slice"].labels < 2
     slices = findings.test["slice"].take(measured)
-    always_cn = Predictions(np.tile([0, 1, 0], (len(slices), 1)), slices.labels, slices.scans, slices.subjects)
+    always_cn = Predictions(np.tile([1, 0, 0], (len(slices), 1)), slices.labels, slices.scans, slices.subjects)
     changed = replace(
         with_test(with_card(findings, unmeasured_classes={"AD": "AD has 2 people."}), always_cn),
         test_rows=findings.test_rows[measured],
@@ -161,8 +164,8 @@ def test_a_model_at_chance_with_weak_subjects_and_a_class_apart(findings, tmp_pa
         assert claim in page.verdict
     assert "AD apart 0" + " undefined" * 5 in page.text
     assert sorted(path.name for path in tmp_path.glob("figures/explanation*")) == [
-        "explanation-1-CN.png",
-        "explanation-2-MCI.png",
+        "explanation-0-CN.png",
+        "explanation-1-MCI.png",
     ]
 
 
@@ -184,7 +187,7 @@ def test_a_blend_is_shown_between_its_sources(findings):
         )
         assert np.abs(middle - (first + tile.facts["weight"] * (second - first))).mean() < 0.5
         assert np.abs(first - second).mean() > 1
-    assert [tile.facts["label"] for tile in tiles] == ["AD", "MCI"]
+    assert [tile.facts["label"] for tile in tiles] == ["MCI", "AD"]
 
 
 @pytest.mark.parametrize(("flops", "count"), [(10**5, 4), (10**10, 1), (10**13, 0)])

@@ -76,16 +76,14 @@ def test_evaluate_leaves_out_the_people_that_the_model_has_seen(trained, tmp_pat
 
 
 def test_evaluate_knows_a_persons_other_visit_by_their_id(trained, tmp_path):
-    from PIL import Image
-
-    seen = trained.outputs().items.query("split == 'train'")
-    for path in seen["path"]:
-        (tmp_path / path).parent.mkdir(exist_ok=True)
-        Image.open(trained.root / "data/raw" / path).rotate(2).save(tmp_path / path)
-    seen[["path", "label", "subject"]].to_csv(tmp_path / "labels.csv", index=False)
+    """Other heads under the study's ids, as pixels cannot link two visits."""
+    simulate(SimulateConfig(**trained.params.simulate.model_dump() | {"subjects": 20, "seed": 5}), tmp_path)
+    table, seen = read_csv(tmp_path / "labels.csv"), trained.outputs().items.query("split == 'train'")
+    table["subject"] = seen["subject"].unique()[table["subject"].factorize()[0]]
+    table.to_csv(tmp_path / "labels.csv", index=False)
     with pytest.raises(UserError, match="trained or chosen on all"):
         trained.evaluate(tmp_path)
-    assert trained.evaluate(tmp_path, other_people=True)["scan"]["subjects"] == seen["subject"].nunique()
+    assert trained.evaluate(tmp_path, other_people=True)["scan"]["subjects"] == 20
 
 
 def test_a_stated_prevalence_moves_the_odds_by_bayes_rule(trained):
@@ -94,7 +92,7 @@ def test_a_stated_prevalence_moves_the_odds_by_bayes_rule(trained):
         trained.model(prevalence={"AD": ad, "CN": 1, "MCI": 1}).predict(file).probabilities for ad in (1, 0.1)
     )
     assert rare["AD"] / rare["CN"] == pytest.approx(0.1 * even["AD"] / even["CN"])
-    with pytest.raises(UserError, match="each of AD, CN, MCI"):
+    with pytest.raises(UserError, match="each of CN, MCI, AD"):
         trained.model(prevalence={"AD": 1})
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from neurosweep.imaging.image import Image
 
 _MID_GREY = 0.6
+# A darker 8-bit picture has too few grey levels left. It stays dark, and is flagged for that.
+_MOST_GAIN = 5
 
 
 def self_scaled(values: np.ndarray) -> Image:
@@ -37,13 +39,13 @@ def in_scan(image: Image, gain: float, level: float) -> Image:
 
 def on_one_scale(images: Sequence[Image]) -> list[Image]:
     """The slices of one scan, as bright beside each other as they were in the scanner."""
-    if len(images) < 2:
+    if len(images) < 2 or not any(image.white for image in images):
         return list(images)
     gains, level = scan_scale([image.white for image in images], [head_level(image.values) for image in images])
     return [in_scan(image, gain, level) for image, gain in zip(images, gains, strict=True)]
 
 
 def normalized(image: Image) -> Image:
-    """With the head of its scan at mid-grey."""
+    """With the head at mid-grey: its scan's, where the slices share a scanner's scale, and else its own."""
     level = image.level or head_level(image.values) or _MID_GREY
-    return replace(image, values=(image.values * np.float32(_MID_GREY / level)).clip(0, 1))
+    return replace(image, values=(image.values * np.float32(min(_MID_GREY / level, _MOST_GAIN))).clip(0, 1))

@@ -148,4 +148,14 @@ def test_labels_are_text(put, take):
     written = ["230265002", "230265004", "1-2", "12", "007", "1.0", "1", "0,5", "10"]
     put(*(f"{n}.png" for n in range(len(written))))
     put("labels.csv", content="path;label\n" + "".join(f"{n}.png;{label}\n" for n, label in enumerate(written)))
-    assert take().manifest["label"].tolist() == ["230265002", "230265004", "1-2", "12", "007", "1", "1", "0.5", "10"]
+    assert take(order=[*written, "0.5"]).manifest["label"].tolist() == [
+        "230265002",
+        "230265004",
+        "1-2",
+        "12",
+        "007",
+        "1",
+        "1",
+        "0.5",
+        "10",
+    ]

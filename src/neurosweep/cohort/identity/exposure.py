@@ -13,7 +13,8 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
-_BITS, _MOST_DIFFERENT, _BATCH = 256, 24, 2048
+# Resized or recompressed copies differ in about 4 to 35 bits, and real strangers in 68 or more.
+_BITS, _MOST_DIFFERENT, _BATCH = 256, 36, 2048
 
 
 def sketches(details: np.ndarray) -> list[str]:

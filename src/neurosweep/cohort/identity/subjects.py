@@ -99,7 +99,7 @@ def _read(items: list[Item], sequence: str | None) -> dict[str, tuple[np.ndarray
         item.left_out = objection(item, image, sequence)
         if not item.left_out:
             item.digest, item.white = content_digest(image), image.white
-            item.level = 0 if image.is_volume else head_level(image.values)
+            item.level = head_level(image.values) if image.white else 0
             thumbnails[item.digest] = likeness.thumbnail(image), np.divide(*likeness.middle(image).shape)
 
     list(in_parallel(read, items, "Reading"))
