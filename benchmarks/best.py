@@ -1,40 +1,36 @@
-"""The recipe `best` on kaggle-alz: any dementia against none, in five outer folds by subject.
+"""The recipe `best` on the real sets, any dementia against none, with everybody tested.
 
-    python benchmarks/best.py FOLDER
+    python benchmarks/best.py FOLDER [SET...]
 
-Each outer fold is a whole study, whose winner is picked on inner folds. The features themselves were designed on every
-second person of each class, so the other half is also reported alone.
+Each set is run with three split seeds.
 """
 
 import os
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from neurosweep import Study
-from neurosweep.evaluation.intervals import intervals
-from neurosweep.evaluation.metrics import score
-from neurosweep.evaluation.predictions import Predictions
 
 DATA = Path(os.environ["NEUROSWEEP_DATA"])
-TABLE = DATA / "kaggle-alz-subjects.csv"
-MERGE = {"data.merge": {"Dementia": ["VeryMildDemented", "MildDemented", "ModerateDemented"]}}
+SETS = {
+    "kaggle-alz": {"data.merge": {"Dementia": ["VeryMildDemented", "MildDemented", "ModerateDemented"]}},
+    "oasis1-coronal": {"data.select": {"age": {"min": 60}}},
+    "oasis1-planes": {},
+}
 
 if __name__ == "__main__":
-    study = Study.init(sys.argv[1], DATA / "kaggle-alz", TABLE, "best", MERGE, in_place=True, git=False)
-    folds = []
-    for part in range(5):
-        study.run("evaluate", {"split.test_part": part})
-        folds.append(pd.read_csv(study.root / "reports/predictions.csv"))
-        print(f"fold {part}: {study.results().winner}, AUC {study.evaluation()['test']['scan']['auc']:.3f}", flush=True)
-    scans = pd.concat(folds)
-    assert scans["subject"].is_unique and len(scans) == 200
-    labels = pd.read_csv(TABLE).groupby("subject")["label"].first()
-    untouched = scans["subject"].isin(labels.index[labels.groupby(labels).cumcount() % 2 == 1])
-    for name, rows in {"all": scans, "design half": scans[~untouched], "untouched half": scans[untouched]}.items():
-        logits, ids = np.log(rows[["p(Dementia)", "p(NonDemented)"]].to_numpy()), rows["subject"].to_numpy(str)
-        pooled = Predictions(logits, (rows["label"] == "NonDemented").to_numpy(int), ids, ids)
-        for metric in "auc", "balanced_accuracy":
-            print(f"{name} ({len(rows)}): {metric} {score(pooled)[metric]:.3f}", np.round(intervals(pooled)[metric], 3))
+    for name in sys.argv[2:] or SETS:
+        study = Study.init(Path(sys.argv[1], name), DATA / name, None, "best", SETS[name], in_place=True, git=False)
+        scores = []
+        for seed in range(3):
+            start = time.perf_counter()
+            study.run(changes={"split.seed": seed})
+            scan = study.evaluation()["test"]["scan"]
+            raw = scan.get("raw", scan)
+            scores.append([scan["auc"], raw["auc"], scan["balanced_accuracy"]])
+            shown = f"AUC {scan['auc']:.3f} {np.round(scan['intervals']['auc'], 2)}, raw {raw['auc']:.3f}"
+            print(f"{name}, seed {seed}: {shown}, {time.perf_counter() - start:.0f} s", flush=True)
+        print(f"{name}: mean AUC, raw AUC and balanced accuracy {np.mean(scores, axis=0).round(3)}", flush=True)

@@ -74,7 +74,7 @@ def one(case, test_part, seed):
         found = Predictions(fitted.apply(own), ill[test], ids[test], ids[test])
         tested.append(replace(found, shifts=np.array(fitted.operating_point)))
         true.append(score(Predictions(new, new_ill, *[np.arange(len(new))] * 2))["auc"])
-    pooled = concatenate(tested)
+    pooled = replace(concatenate(tested), pooled=np.array(test_part == "all"))
     return verdict(works(pooled, Confounds.of(items))) == "pass", score(pooled)["auc"], np.mean(true)
 
 

@@ -29,13 +29,19 @@ def test_everybody_is_tested_once_and_stays_in_their_part_as_the_cohort_grows(fo
     assert set(table.groupby(["part", "label"]).size()) == {10}
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_parts_are_stratified_on_the_covariates(seed):
-    people = cohort().assign(shipped="")
-    nested = split(people, SplitConfig(test_part="all", seed=seed)).table["part"]
-    single = [split(people, SplitConfig(test_part=part, seed=seed)).table["split"] == "test" for part in range(5)]
-    assert (sum(single) == 1).all()
-    # Random parts of 20 would have standard deviations of 2 women and 4 years.
-    for parts in single, [nested == part for part in range(5)]:
-        assert np.std([(people["sex"][tested] == "F").sum() for tested in parts]) < 1.2
-        assert np.std([people["age"][tested].astype(float).mean() for tested in parts]) < 2.5
+@pytest.mark.parametrize("parts", [["all"], range(5)])
+def test_parts_are_stratified_on_the_covariates(parts):
+    people = cohort().assign(
+        shipped="", woman=lambda rows: rows["sex"] == "F", years=lambda rows: rows["age"].astype(float)
+    )
+
+    def spread(known, seed):
+        tables = [split(known, SplitConfig(test_part=part, seed=seed)).table for part in parts]
+        tested = [table["split"] == "test" for table in tables]
+        assert len(tables) == 1 or (sum(tested) == 1).all()
+        return people.groupby(tables[0].get("part", np.argmax(tested, axis=0)))[["woman", "years"]].mean().std()
+
+    blind, stratified = (
+        sum(spread(k, seed) for seed in range(10)) for k in (people.drop(columns=["age", "sex"]), people)
+    )
+    assert (stratified < 0.6 * blind).all()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,3 +87,9 @@ def test_the_accuracy_of_a_small_group_has_the_exact_interval(right, people):
     assert intervals(Predictions(logits, labels, IDS[:people], IDS[:people]))["accuracy"] == pytest.approx(list(exact))
     repeated = Predictions(*(np.repeat(each, 9, axis=0) for each in (logits, labels, IDS[:people], IDS[:people])))
     assert intervals(repeated)["accuracy"] == pytest.approx(list(exact))
+
+
+def test_pooled_parts_get_wider_intervals():
+    alone = answers(ILL + NOISE)
+    widths = [np.ptp(intervals(p)["auc"]) for p in (alone, replace(alone, pooled=np.array(True)))]
+    assert widths[1] / widths[0] == pytest.approx(1.4**0.5, abs=0.08)

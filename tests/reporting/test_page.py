@@ -136,7 +136,7 @@ def test_users_names_stay_text(findings, planted, tmp_path):
         assert list(csv.DictReader(file))[1]["name"] == f"'{ODD}"
     latex = (tmp_path / "figures/grid.tex").read_text(encoding="utf-8")
     assert r"{}=\$\textbackslash{}x\$\textless{}u\textgreater{}\&\_\%健 & 80.00\% & 0.2000" in latex
-    assert (tmp_path / "figures/explanation-2-x-u.png").exists()
+    assert (tmp_path / "figures/explanation-0-x-u.png").exists()
 
 
 def test_a_leaky_score_is_never_shown_as_sound(findings, tmp_path):

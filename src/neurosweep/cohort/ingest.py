@@ -33,7 +33,7 @@ def open_cohort(path: Path, labels: Path | None = None, config: DataConfig | Non
     """A cohort outside any study. Of `config`, only what does not name the study's own files and columns is used."""
     with unpacked(path) as folder:
         own = (config or DataConfig()).model_dump(
-            include={"sequence", "prefer", "merge", "drop", "class_folder", "bins"}
+            include={"sequence", "prefer", "merge", "drop", "class_folder", "bins", "order"}
         )
         yield _logged(gather(DataConfig(path=str(folder), labels=labels and str(labels), **own), Path(), strict=False))
 

@@ -31,9 +31,14 @@ class Confounds:
         return cls(names, list(found.loc[found["p"] < LEVEL, "covariate"]), overlap_weights(items), alone)
 
     @property
+    def listed(self) -> str:
+        """Such as: age, sex and site."""
+        return " and ".join(", ".join(self.names).rsplit(", ", 1))
+
+    @property
     def adjustment(self) -> str:
         """Words to follow a headline score's name."""
-        return f", adjusted for {', '.join(self.names)}," if self.differing else ""
+        return f", adjusted for {self.listed}," if self.differing else ""
 
     def adjusted(self, p: Predictions) -> Predictions:
         return p if self.weights is None else replace(p, weights=self.weights.reindex(p.scans, fill_value=0).to_numpy())

@@ -13,7 +13,7 @@ from neurosweep.evaluation.predictions import Predictions
 Outcome = Literal["pass", "fail", "inconclusive"]
 _NAMES = {"auc": "AUC", "balanced_accuracy": "Balanced accuracy"}
 _CHANCE = {"pass": "is above chance", "inconclusive": "cannot be told from chance", "fail": "is not above chance"}
-_ADDS = {"pass": "add to that", "inconclusive": "may add nothing", "fail": "add nothing"}
+_ADDS = {"pass": "add something", "inconclusive": "may add nothing", "fail": "add nothing"}
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,11 @@ def works(scans: Predictions, confounds: Confounds) -> list[Finding]:
         return findings
     alike = beats_chance(confounds.adjusted(scans))
     alone = confounds.auc_alone(scans)
-    sentence = f"Without images, {', '.join(confounds.names)} give an AUC of {alone:.3f}. " if alone is not None else ""
+    sentence = f"A model of {confounds.listed} alone has an AUC of {alone:.3f}. " if alone is not None else ""
     if alike.numbers:
-        sentence += (
-            f"Among people alike in those the images give {_shown(alike.numbers)}, so they {_ADDS[alike.outcome]}."
-        )
+        sentence += f"Among people alike in {confounds.listed}, the images give {_shown(alike.numbers)}, so they {_ADDS[alike.outcome]}."
     else:
-        sentence += "The classes have too few people alike in those to tell whether the images add anything."
+        sentence += f"Too few people are alike in {confounds.listed} to tell whether the images add anything."
     return [*findings, Finding(alike.outcome, sentence, alike.numbers | {"auc_without_images": alone})]
 
 

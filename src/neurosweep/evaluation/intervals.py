@@ -19,6 +19,8 @@ _THRESHOLDS = 64
 # In a difference each counts twice, against one model and for the other. benchmarks/intervals.py checks the coverage.
 _IMAGINARY = (0.5, 0.5)
 _IMAGINARY_PAIRED = (0.25, 0.125)
+# Outer parts train on each other's test people, so their errors go together. benchmarks/gate.py checks the factor.
+_POOLED_VARIANCE = 1.4
 
 Interval = list[float] | None
 
@@ -81,6 +83,10 @@ def above_chance(p: Predictions) -> float:
     return float((1 + (shuffled >= worth[subjects, labels].sum() - 1e-9).sum()) / (1 + PERMUTATIONS))
 
 
+def _inflation(p: Predictions) -> float:
+    return _POOLED_VARIANCE if p.pooled.any() else 1
+
+
 def _accuracy(p: Predictions) -> Interval:
     """Clopper and Pearson's exact interval, on the number of independent rows that the subjects are worth.
 
@@ -94,7 +100,7 @@ def _accuracy(p: Predictions) -> Interval:
     if variance > 1e-12:
         # One more subject, all wrong or all right, keeps a few similar ones from passing for many.
         count = min(share * (1 - share) / (variance + max(share * (1 - share) / count - variance, 0) / count), len(p))
-    right, wrong = share * count, (1 - share) * count
+    right, wrong = np.array([share, 1 - share]) * count / _inflation(p)
     low = betaincinv(right, wrong + 1, 0.025) if right > 1e-9 else 0
     return [round(float(low), 12), round(float(betaincinv(right + 1, wrong, 0.975) if wrong > 1e-9 else 1), 12)]
 
@@ -116,7 +122,7 @@ def _draws(p: Predictions, imaginary: tuple[float, float]) -> tuple[Tally, Tally
             sums.confusion[subjects + column, k, others] = 1 / len(others)
 
     rng = np.random.default_rng(0)
-    weights = rng.standard_exponential((DRAWS, subjects))
+    weights = rng.standard_gamma(1 / _inflation(p), (DRAWS, subjects)) * _inflation(p)
     added = np.stack([rng.standard_gamma(shape, (DRAWS, extra)) for shape in (imaginary[0], imaginary[1] / extra)])
     for column, k in enumerate(present):
         if (stratum := p.subject_labels == k).any():

@@ -29,6 +29,8 @@ class Predictions:
     """The operating point: what is added to the logits before the largest is taken for the answer."""
     weights: np.ndarray = field(default_factory=lambda: np.ones(()))
     """How much each row counts in a score."""
+    pooled: np.ndarray = field(default_factory=lambda: np.zeros((), bool))
+    """Whether a row's model trained on the people of other rows, as in nested cross-validation."""
 
     def __post_init__(self) -> None:
         for name, kind in {"logits": float, "labels": int, "scans": None, "subjects": None}.items():
@@ -36,7 +38,8 @@ class Predictions:
         if self.logits.ndim != 2 or not self.labels.shape == self.scans.shape == self.subjects.shape == (len(self),):
             raise ValueError(f"Logits of shape {self.logits.shape} need one label, scan and subject for each row.")
         object.__setattr__(self, "shifts", np.broadcast_to(self.shifts, self.logits.shape))
-        object.__setattr__(self, "weights", np.broadcast_to(self.weights, len(self)))
+        for name in "weights", "pooled":
+            object.__setattr__(self, name, np.broadcast_to(getattr(self, name), len(self)))
         if ((self.labels < 0) | (self.labels >= self.logits.shape[1])).any():
             raise ValueError(f"Labels must index the {self.logits.shape[1]} columns of the logits.")
 

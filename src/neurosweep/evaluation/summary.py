@@ -1,6 +1,7 @@
 """Everything that is reported about one set of predictions, as JSON-able data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -65,4 +66,4 @@ def _measured(p: Predictions) -> Summary:
 def _between(p: Predictions, a: int, b: int) -> Predictions:
     """The rows of two classes, with the model made to choose between them."""
     pair = p.take(np.isin(p.labels, [a, b]))
-    return Predictions(pair.logits[:, [a, b]], pair.labels == b, pair.scans, pair.subjects, pair.shifts[:, [a, b]])
+    return replace(pair, logits=pair.logits[:, [a, b]], labels=pair.labels == b, shifts=pair.shifts[:, [a, b]])

@@ -2,8 +2,10 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from neurosweep.cohort.identity.exposure import marks_of
@@ -41,8 +43,10 @@ def make_bundle(
         own = [cell for cell in cells if cell.part == part.part]
         with tempfile.TemporaryDirectory() as scratch:
             parts.append(test(_assembled(part, name, own, inputs, Path(scratch)), part, inputs.rows(own[0], "test")))
-    scans, slices = [each.scans for each in parts], concatenate([each.slices for each in parts])
-    tested = Tested(pd.concat(each.rows for each in parts), concatenate(scans), slices, scans)
+    scans, slices = (
+        replace(concatenate([each.units[unit] for each in parts]), pooled=np.array(True)) for unit in ("scan", "slice")
+    )
+    tested = Tested(pd.concat(each.rows for each in parts), scans, slices, [each.scans for each in parts])
     write_held_out(out, tested.scans, outputs.items)
     write_reference(bundle, *sample(bundle, outputs.slices, outputs.images, outputs.root, slices), embedding=False)
     return bundle, tested

@@ -53,7 +53,7 @@ def honest_scans(bundle: Bundle, items: pd.DataFrame, root: Path) -> Predictions
         [bundle.held_out[key] for key in stored["digest"]], (-1, 2, len(bundle.card.classes))
     ).swapaxes(0, 1)
     rows = stored.assign(label=stored["label"].astype(str).map(bundle.card.classes.index))
-    parts = [replace(predictions(logits, rows), shifts=shifts)]
+    parts = [replace(predictions(logits, rows), shifts=shifts, pooled=np.array(True))]
     if len(new := items[~items["subject"].isin(seen_subjects(items, bundle.seen))]):
         parts.append(score_items(bundle, new, root)[0]["scan"])
     return concatenate(parts)

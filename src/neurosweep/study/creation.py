@@ -89,7 +89,11 @@ def add(root: Path, params: Params, data: Path, labels: Path | None) -> None:
         copy_in(data, root / folder)
         if labels and table:
             shutil.copyfile(labels, root / table)
-        gather(params.data.model_copy(update={"path": folder, "labels": table, "added": []}), root, strict=False)
+        gather(
+            params.data.model_copy(update={"path": folder, "labels": table, "added": [], "match": []}),
+            root,
+            strict=False,
+        )
         versioning.track(root, copied)
         change_params(root / paths.PARAMS, {"data.added": added})
 

@@ -27,13 +27,13 @@ def marks_of(items: "pd.DataFrame") -> set[str]:
 
 
 def seen_subjects(items: "pd.DataFrame", marks: Collection[str]) -> set[str]:
-    """The people with an image among the marks, or with a scan of which most images are copies of marked ones."""
+    """The people with an image among the marks, or with a scan of which half the images are copies of marked ones."""
     seen = items["digest"].isin(marks)
     if "sketch" in items and (known := [mark for mark in marks if len(mark) == _BITS // 4]) and len(items):
         theirs, ours = _signs(known), _signs(items["sketch"])
         closest = [(ours[start : start + _BATCH] @ theirs.T).max(axis=1) for start in range(0, len(ours), _BATCH)]
         copied = items.assign(copied=np.concatenate(closest) >= _BITS - 2 * _MOST_DIFFERENT)
-        seen |= copied.groupby("scan")["copied"].transform("mean") > 0.5
+        seen |= copied.groupby("scan")["copied"].transform("mean") >= 0.5
     return set(items.loc[seen, "subject"])
 
 
