@@ -40,7 +40,8 @@ def works(scans: Predictions, confounds: Confounds) -> list[Finding]:
     alone = confounds.auc_alone(scans)
     sentence = f"A model of {confounds.listed} alone has an AUC of {alone:.3f}. " if alone is not None else ""
     if alike.numbers:
-        sentence += f"Among people alike in {confounds.listed}, the images give {_shown(alike.numbers)}, so they {_ADDS[alike.outcome]}."
+        given = f"the images give {_shown(alike.numbers)}, so they {_ADDS[alike.outcome]}"
+        sentence += f"Among people alike in {confounds.listed}, {given}."
     else:
         sentence += f"Too few people are alike in {confounds.listed} to tell whether the images add anything."
     return [*findings, Finding(alike.outcome, sentence, alike.numbers | {"auc_without_images": alone})]

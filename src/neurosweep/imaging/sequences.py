@@ -24,12 +24,13 @@ def words(pattern: str) -> re.Pattern[str]:
 # The first match wins: a "T2 FLAIR" is a FLAIR, and a "T1 FLAIR" is a T1.
 _SEQUENCES = [
     (LOCALISER, words(r"\w*(?:locali[sz]er|scout)\w*|survey|(?:3|three)[ _-]?plane\w*|loc|calibration|asset[ _]cal")),
+    (CT, re.compile(r"^ct\.|(head|brain)[ _-]?ct(?![a-z])", re.IGNORECASE)),
     (MAP, words(r"t[12][ _-]?map|inv-?[12]|mip|tof|mra|angio\w*")),
     ("T1", words(r"t1w?[ _-]?flair")),
     ("FLAIR", words(r"\w*flair\w*|dark[ _-]?fluid|fluid_attenuated")),
     ("DWI", words(r"dwi|dti|adc|diff|diffusion")),
     ("ASL", words(r"(?:[23]d)?p?c?asl|perfusion|m0scan|cbf|relcbf")),
-    ("BOLD", words(r"bold(?:ref)?|sbref|(?:rs)?f(?:c)?mri|resting[ _-]state|ep2d|moco\w*")),
+    ("BOLD", words(r"bold(?:ref)?|sbref|(?:rs)?f(?:c)?mri|resting[ _-]state|func|ep2d|moco\w*")),
     ("fieldmap", words(r"field[ _-]?map\w*|fmap|phasediff|b1[ _-]?map")),
     ("PET", words(r"pet|fdg|av45|av1451|pib")),
     ("T2*", words(r"t2[ _-]?starw?|t2\*|swi")),
@@ -47,7 +48,7 @@ _IMAGE_TYPES = {
     "ASL": {"ASL", "PERFUSION"},
     "BOLD": {"FMRI"},
 }
-_MASK = words(r"(?:brain|deface)?mask|[adf]?seg|probseg|segmentation|aparc|labels?|tissue")
+_MASK = words(r"(?:brain|deface)?mask|[adf]?seg|probseg|segmentation|aparc|harp|labels?|tissue")
 _DERIVED = words(
     r"derived|secondary|derivatives|reformat\w*|processed|gradwarp|n3m?|scaled|masked|brain|desc-\w+|space-\w+"
 )

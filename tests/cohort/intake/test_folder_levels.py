@@ -41,6 +41,15 @@ def test_a_level_that_repeats_the_people_gives_way_to_the_one_that_parts_them(pu
     assert take().manifest.groupby("label")["subject"].agg(set).tolist() == [{"sub-0", "sub-2"}, {"sub-1", "sub-3"}]
 
 
+@pytest.mark.parametrize("person", ["sub-0{}", "patient_{}"])
+def test_a_diagnosis_below_the_subject_is_the_class(put, take, person):
+    put(*(f"{person.format(n)}/{label}/1.png" for n, label in enumerate(["AD", "CN"])))
+    assert take().manifest[["subject", "label"]].to_numpy().tolist() == [
+        [person.format(0), "AD"],
+        [person.format(1), "CN"],
+    ]
+
+
 def test_classes_that_the_pixels_show_to_be_the_same_people_are_refused(put, take, head):
     for person, level in itertools.product(range(6), range(8)):
         put(f"{'upper' if level > 3 else 'lower'}/{person}x{level}.png", content=head(person)[level])

@@ -78,6 +78,7 @@ def test_two_tables_in_the_data_that_disagree_are_both_named(adni, put, take):
         "OAS30001,OAS30001_UDSb4_d0722,722,67,0.5\nOAS30002,OAS30002_UDSb4_d0000,0,70,1\n",
         "ADRC_ADRCCLINICALDATA ID,Subject,Date,cdr\nOAS30001_ClinicalData_d0000,OAS30001,,0\n"
         "OAS30001_ClinicalData_d0722,OAS30001,,0.5\nOAS30002_ClinicalData_d0000,OAS30002,,1\n",
+        "OASIS_session_label,CDRTOT\nOAS30001_UDSb4_d0000,0\nOAS30001_UDSb4_d0722,0.5\nOAS30002_UDSb4_d0000,1\n",
     ],
 )
 def test_oasis_3_takes_the_clinical_visit_nearest_in_days(put, labels, table):

@@ -71,6 +71,7 @@ def test_of_unnumbered_echoes_in_one_series_the_first_is_taken(dicom, take, data
 
 def test_an_unnamed_volume_stays_only_where_nothing_is_better_or_against_it(put, labels):
     put("CN/p1/t1.nii", "CN/p1/other.nii", "CN/p2/scan.nii", "AD/p3/scan.nii", "AD/p6/scan_ph.nii")
+    put("AD/p7/func/run1.nii", "AD/p8/ct.nii")
     put("AD/p3/scan.json", content=json.dumps({"Modality": "MR", "EchoTime": 0.1}))
     noise = np.random.default_rng(0).integers(0, 99, (12, 12, 6), np.int16)
     put("AD/p4/scan.nii", content=noise % 4)

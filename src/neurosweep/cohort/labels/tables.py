@@ -21,7 +21,7 @@ ROLES = {
     "path": "path filepath imagepath imgpath relativepath file filename imagefile imagename image img",
     "scan": "imagedataid imageid imageuid mriid mrid scanid scan",
     "subject": "subject subjectid participantid participant ptid oasisid naccid patientid patient personid person "
-    "subj sub rid id",
+    "subj sub oasissessionlabel adrcadrcclinicaldataid rid id",
     "label": f"label class diagnosis dx {_CDR} group researchgroup dxgroup stage category target",
     "visit": "sessionid session visit visitid viscode timepoint",
     "date": "acqdate scandate studydate examdate visdate visitdate diagnosisdate date",

@@ -77,11 +77,13 @@ def read_folders(items: list[Item], known: Collection[str] = (), class_folder: s
     rows = [[plain[name] for name in row[:-1] if name in plain] + row[-1:] for row in rows]
 
     levels = _levels(items, rows)
-    depths = _class_depths(levels, set(map(folded, known)), class_folder)
+    above = next((depth for depth, level in enumerate(levels) if level.holds_people), len(levels))
+    depths = _class_depths(levels, above, set(map(folded, known)), class_folder)
     for item, row in zip(items, rows, strict=True):
-        below = row[len(levels) :] or row[-1:]
+        below = row[above:] or row[-1:]
         if len(depths) == 1:
             item.label, *below = row[depths[0] :] if depths[0] < len(row) - 1 else ["", row[-1]]
+            below = row[above:] if depths[0] > above else below
         if not item.subject and (guess := names.guess_subject(below)):
             item.subject, item.subject_from = guess, "guess"
     if len(depths) < 2:
@@ -106,7 +108,6 @@ def refuse_shared_people(items: list[Item]) -> None:
 
 
 def _levels(items: list[Item], rows: list[list[str]]) -> list[_Level]:
-    """Down to the one that holds people."""
     levels = []
     for depth in range(max(map(len, rows), default=1) - 1):
         level = _Level()
@@ -115,18 +116,23 @@ def _levels(items: list[Item], rows: list[list[str]]) -> list[_Level]:
                 level.people[name := row[depth]].update([item.subject] * item.has_firm_id)
                 level.parents[name].add(tuple(row[:depth]))
                 level.own.update([name] * (name.partition(".long.")[0] in (item.subject, item.visit)))
-        if level.holds_people:
-            break
         levels.append(level)
     return levels
 
 
-def _class_depths(levels: list[_Level], known: Collection[str], class_folder: str | None) -> list[int]:
-    """The depths that could be the classes'. Names of diagnoses decide, and else the first level that parts people."""
+def _class_depths(levels: list[_Level], above: int, known: Collection[str], class_folder: str | None) -> list[int]:
+    """The depths that could be the classes'. Names of diagnoses decide, and else the first level that parts people.
+
+    Only `above` levels lie above the people's own folders. Below those, nothing but a diagnosis is a class.
+    """
     if class_folder and (chosen := [i for i, level in enumerate(levels) if class_folder in level.people]):
         return chosen[:1]
-    named = [i for i, level in enumerate(levels) if level.is_named(known)]
-    varied = [i for i, level in enumerate(levels) if level.varies and (i in named or not level.repeats_people)]
+    named = [
+        i for i, level in enumerate(levels) if level.is_named(known) and (i < above or (i > above and level.varies))
+    ]
+    varied = [
+        i for i, level in enumerate(levels) if level.varies and (i in named or (i < above and not level.repeats_people))
+    ]
     if both := [i for i in named if i in varied]:
         return both[:1]
     # A single class, below wrappers or above a folder for each person.

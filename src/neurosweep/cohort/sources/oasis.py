@@ -35,6 +35,8 @@ def standardise(table: Table) -> Table:
     def day(row: Row) -> str:
         return str(recognise(" ".join(row.cells.get(column, "") for column in _SESSIONS)).get("day", ""))
 
+    if (column := table.roles.get("subject", "")) in _SESSIONS:
+        table = table.with_column("subject", "subject", lambda row: row.cells[column].partition("_")[0])
     if "day" not in table.roles:
         table = table.with_column("day", "days_to_visit", day)
     return replace(table, clinical=True)
