@@ -14,7 +14,7 @@ if __name__ == "__main__":
     for count in 6400, 64000:
         folder = Path(sys.argv[1]) / str(count)
         write_copy(folder / "scans", rows[:count], change, quality)
-        settings = "--recipe", "quick", "--set", "preprocess.size=224"
+        settings = "--recipe", "quick", "--set", "preprocess.size=224", "--set", "balance.method=smoteenn"
         measure(NEUROSWEEP, "init", folder / "study", "--data", folder / "scans", "--in-place", *settings)
         for stage in "ingest", "preprocess", "split", "balance":
             seconds, memory = measure(NEUROSWEEP, "run", stage, "-C", folder / "study")

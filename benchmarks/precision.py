@@ -13,6 +13,8 @@ from neurosweep import Study
 
 DATA = Path(os.environ["NEUROSWEEP_DATA"])
 SETTINGS = {
+    "balance.method": "smoteenn",
+    "preprocess.normalize": False,
     "model.initializer": "he_normal",
     "train": {"precision": ["auto", "float32"], "epochs": 2},
     "sweep": {"seeds": list(range(8)), "baseline": False},

@@ -20,7 +20,7 @@ ONE_CELL = {"model.initializer": "he_normal", "model.pooling": "average", "train
 PAPER = {"split.protocol": "paper"}
 HALF = {"preprocess.size": [104, 88]}
 ADAM = {"train.optimizer": "adam", "train.rate": 0.0003, "train.clip": 0}
-SHORT = ONE_CELL | {"train.epochs": 6}
+SHORT = ONE_CELL | {"train.epochs": 6, "balance.method": "smoteenn", "preprocess.normalize": False}
 STUDIES = {
     # sepconv's text splits 80/20 and has no validation part, so ours is kept small.
     "sepconv-paper": ("sepconv", ONE_CELL | PAPER | {"train.epochs": 12, "split.validation": 0.05}),

@@ -13,11 +13,12 @@ from measure import NEUROSWEEP, measure
 from neurosweep import Study
 
 DATA = Path(os.environ["NEUROSWEEP_DATA"])
+LIKE_THE_PEER = "--set", "balance.method=smoteenn", "--set", "preprocess.normalize=false"
 
 if __name__ == "__main__":
     root = Path(sys.argv[1]) / "quick"
     sources = "--data", DATA / "kaggle-alz", "--labels", DATA / "kaggle-alz-subjects.csv"
-    made, _ = measure(NEUROSWEEP, "init", root, *sources, "--recipe", "quick")
+    made, _ = measure(NEUROSWEEP, "init", root, *sources, "--recipe", "quick", *LIKE_THE_PEER)
     ran, memory = measure(NEUROSWEEP, "run", "-C", root, quiet=False)
     rows = [row for row in Study(root).leaderboard() if row["kind"] == "combination"]
     print(f"neurosweep: mean validation AUC {fmean(row['validation']['auc'] for row in rows):.3f}")
