@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from neurosweep.tracking.runs import Mirror
-from neurosweep.training.record import Record
+from neurosweep.training.record import WEIGHTS, Record
 from neurosweep.workspace.params_file import change_params
 
 pytestmark = pytest.mark.skipif(not os.environ.get("NEUROSWEEP_FULL"), reason="NEUROSWEEP_FULL is not set")
@@ -26,7 +26,8 @@ def test_a_sweep_on_a_cluster_outlasts_a_lost_node_and_an_absent_database(
 
     root, log = study.root, tmp_path / "run.log"
     shutil.copy(Path(__file__).with_name("witness.py"), root)
-    shutil.copy(root / "models/bundle/member-0.safetensors", root / "start.safetensors")
+    (earlier,) = study.results().cells_of("max adam")
+    shutil.copy(root / ".neurosweep/cells" / earlier.key / WEIGHTS, root / "start.safetensors")
     shutil.rmtree(root / ".neurosweep/cells")
     grid = {"model.pooling": "max", "model.weights": "start.safetensors", "train.optimizer": "witness:adam"}
     rest = {"train.rate": RATES, "train.epochs": 4, "sweep.baseline": False}

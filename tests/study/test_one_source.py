@@ -123,6 +123,13 @@ def test_a_network_that_cannot_work_is_refused_before_any_stage(tmp_path, archit
     assert not (study.root / "data/raw").exists()
 
 
+def test_weights_of_another_network_are_refused_with_that_cause_alone(study):
+    (cell,) = study.results().cells_of("linear baseline")
+    shutil.copy(study.root / ".neurosweep/cells" / cell.key / "weights.safetensors", study.root / "start.safetensors")
+    with pytest.raises(UserError, match=r"^The weights in start\.safetensors do not fit this network"):
+        study.run(changes={"model.weights": "start.safetensors"})
+
+
 def test_heat_maps_come_from_the_weights_that_were_loaded(study, trained):
     name = next(row["name"] for row in study.leaderboard() if row["kind"] == "combination")
     folder = shutil.copytree(study.model(study.register(name)).folder, study.root / "copy")

@@ -106,6 +106,8 @@ def check_models() -> None:
     from neurosweep.models.cost import try_models
 
     params = study(HERE).params
+    # The classes are not known yet, so notes about the head would be wrong.
+    logging.getLogger("neurosweep").setLevel(logging.WARNING)
     try_models((each.model for each in params.combinations), 2, params.preprocess.size, export=True)
 
 
