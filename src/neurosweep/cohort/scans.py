@@ -36,10 +36,13 @@ def find_scans(paths: Sequence[Path], sequence: str | None = "T1", group: bool =
 
     Files that are named one by one are all passed on, for a reader or a model to refuse with its own reason.
     """
-    loose = [path for path in paths if path.is_file() and not is_packed(path)]
+    loose: list[Path] = []
+    deliveries: list[Path] = []
+    for path in paths:
+        (loose if path.is_file() and not is_packed(path) else deliveries).append(path)
     with ExitStack() as opened:
         scans = _named_files(loose, group)
-        for path in (path for path in paths if path not in set(loose)) if len(loose) < len(paths) else ():
+        for path in deliveries:
             folder = opened.enter_context(unpacked(path))
             items = _items_in(path, folder, sequence)
             shown = {item.file: path / item.file.relative_to(folder) for item in items}
