@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neurosweep.cohort.item import Item
-from neurosweep.cohort.labels.tables import Row, Table
+from neurosweep.cohort.labels.tables import Row, Table, whole_id
 from neurosweep.cohort.sources.known import recognise
 from neurosweep.errors import UserError
 
@@ -97,8 +97,8 @@ def _cell_spellings(cell: str, role: str, column: str, paths: set[str]) -> set[s
         return {next((tail for tail in _tails(value) if tail in paths), value)}  # It may start above the data.
     known = recognise(cell)
     if "dataset" not in known or known["dataset"] == "BIDS":
-        # A data frame with a gap in it writes whole numbers as 410.0, and NACC adds "ni" to its NIfTI folders.
-        return {re.sub(r"^(\d+)\.0$", r"\1", value), *[f"{value}ni"] * (column == "scan" and value.startswith("mri"))}
+        # NACC adds "ni" to its NIfTI folders.
+        return {whole_id(value), *[f"{value}ni"] * (column == "scan" and value.startswith("mri"))}
     subject, visit = known["subject"].casefold(), known.get("visit", "").casefold()
     return {value, f"{subject}_{visit}", f"{subject}_"} if visit else {value, subject}
 

@@ -70,7 +70,7 @@ class Table:
         return row.cells.get(self.roles.get(role, ""), "")
 
     def subject(self, row: Row) -> str:
-        return re.sub(r"^(\d+)\.0$", r"\1", self.get(row, "subject"))
+        return whole_id(self.get(row, "subject"))
 
     def date(self, row: Row) -> str:
         """In ISO form, or empty."""
@@ -195,6 +195,11 @@ def _cell(text: str) -> str:
 def label_text(text: str) -> str:
     """A label as written, less what a spreadsheet adds to a number: a decimal comma, and zeros after the point."""
     return text.replace(",", ".").rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+[.,](\d|\d?0+)", text) else text
+
+
+def whole_id(text: str) -> str:
+    """A data frame with a gap in it writes whole numbers as 410.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text)
 
 
 def number(text: str) -> float | None:
