@@ -49,8 +49,10 @@ class Confounds:
 
     def auc_alone(self, p: Predictions) -> float | None:
         """That of the model without images, on the same scans."""
-        own = self.alone and concatenate(self.alone)
-        return score(own.take(np.isin(own.scans, p.scans)))["auc"] if isinstance(own, Predictions) else None
+        if not self.alone:
+            return None
+        own = concatenate(self.alone)
+        return score(own.take(np.isin(own.scans, p.scans)))["auc"]
 
 
 def baseline(train: pd.DataFrame, rows: pd.DataFrame, classes: Sequence[str]) -> Predictions | None:

@@ -36,7 +36,8 @@ def works(scans: Predictions, confounds: Confounds) -> list[Finding]:
     findings = [beats_chance(headline, metric, confounds.adjustment) for metric in _NAMES]
     if confounds.weights is None:
         return findings
-    alike = beats_chance(confounds.adjusted(scans))
+    # Where the classes differ, the headline AUC is the adjusted one already.
+    alike = findings[0] if confounds.differing else beats_chance(confounds.adjusted(scans))
     alone = confounds.auc_alone(scans)
     sentence = f"A model of {confounds.listed} alone has an AUC of {alone:.3f}. " if alone is not None else ""
     if alike.numbers:

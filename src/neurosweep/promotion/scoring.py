@@ -34,26 +34,24 @@ def calibrated(bundle: Bundle, slices: Predictions) -> dict[str, Predictions]:
 
 def score_items(bundle: Bundle, items: pd.DataFrame, root: Path) -> tuple[dict[str, Predictions], list[list[str]]]:
     """What `predict` answers for the scans among these rows of a manifest, and each answer's warnings."""
-    firsts = items.drop_duplicates("scan")
     files = ([root / file for file in rows] for _, rows in items.groupby("scan", sort=False)["file"])
     scans, cache = [FoundScan(own[0], own) for own in files], state_folder(root) / "volumes"
     answers, problems = predict_each(bundle, scans, lambda _, found: (found.log_probabilities, found.warnings), cache)
     if problems:
         raise UserError("\n".join(problems))
     logits, warnings = zip(*answers, strict=True)
-    rows = firsts.assign(label=firsts["label"].astype(str).map(bundle.card.classes.index))
+    rows = _scan_rows(bundle, items)
     rows = rows.iloc[np.repeat(np.arange(len(rows)), list(map(len, logits)))]
     return calibrated(bundle, predictions(np.concatenate(logits), rows)), list(warnings)
 
 
 def honest_scans(bundle: Bundle, items: pd.DataFrame, root: Path) -> Predictions:
     """For each scan that can test the model: its out-of-part prediction, or else its answer for a new person."""
-    stored = items[items["digest"].isin(bundle.held_out.keys())].drop_duplicates("scan")
+    stored = _scan_rows(bundle, items[items["digest"].isin(bundle.held_out.keys())])
     logits, shifts = np.reshape(
         [bundle.held_out[key] for key in stored["digest"]], (-1, 2, len(bundle.card.classes))
     ).swapaxes(0, 1)
-    rows = stored.assign(label=stored["label"].astype(str).map(bundle.card.classes.index))
-    parts = [replace(predictions(logits, rows), shifts=shifts, pooled=np.array(True))]
+    parts = [replace(predictions(logits, stored), shifts=shifts, pooled=np.array(True))]
     if len(new := items[~items["subject"].isin(seen_subjects(items, bundle.seen))]):
         parts.append(score_items(bundle, new, root)[0]["scan"])
     return concatenate(parts)
@@ -74,3 +72,9 @@ def summaries(
             summary["raw"] = {name: summary[name] for name in (*names, "intervals")}
             summary |= score(adjusted, names) | {"intervals": intervals(adjusted, names)}
     return found
+
+
+def _scan_rows(bundle: Bundle, items: pd.DataFrame) -> pd.DataFrame:
+    """Each scan's first row, with its label as an index into the model's classes."""
+    firsts = items.drop_duplicates("scan")
+    return firsts.assign(label=firsts["label"].astype(str).map(bundle.card.classes.index))
